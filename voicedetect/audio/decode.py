@@ -1,0 +1,164 @@
+"""A file, a zip member or an array becomes mono float32 samples at the working rate."""
+
+import hashlib
+import zipfile
+import zlib
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+from typing import IO
+
+import av
+import numpy as np
+import soxr
+
+from voicedetect.audio import RATE
+from voicedetect.errors import UnusableAudio
+
+MAX_SECONDS = 2 * 3600
+MIN_RATE, MAX_RATE = 4_000, 384_000
+# Playlist formats are absent: they would make FFmpeg open other files and addresses.
+_FORMATS = {"format_whitelist": "wav,w64,flac,mp3,mov,aac,ogg,aiff,nsp,caf,matroska"}
+_TOO_LONG = f"longer than the limit of {MAX_SECONDS // 3600} hours"
+_BLOCK = 1 << 18
+_WFDB_SUFFIX = ".dat"
+
+
+@dataclass(frozen=True)
+class Audio:
+    samples: np.ndarray
+    source_rate: int
+    digest: str  # of the samples before resampling, so lossless copies share it
+    clipped: float  # share of samples at full scale
+
+
+def decode(path: Path) -> Audio:
+    with _reasons():
+        if path.suffix.lower() == _WFDB_SUFFIX:
+            return _decode_wfdb(path)
+        with open_source(path) as stream:
+            if not stream.read(1):
+                raise UnusableAudio("empty file")
+            stream.seek(0)
+            return decode_stream(stream)
+
+
+def decode_stream(stream: IO[bytes]) -> Audio:
+    with av.open(stream, "r", container_options=_FORMATS, metadata_errors="ignore") as container:
+        if not container.streams.audio or container.streams.audio[0].codec_context is None:
+            raise UnusableAudio("unreadable (no audio in this file)")
+        track = container.streams.audio[0]
+        declared = float((track.duration or 0) * (track.time_base or 0))
+        if declared > MAX_SECONDS:
+            raise UnusableAudio(_TOO_LONG)
+        audio = _assemble(_blocks(container.decode(track), track.rate), track.rate)
+        # Other formats only estimate their length.
+        if container.format.name == "flac" and len(audio.samples) < (declared - 0.01) * RATE:
+            raise UnusableAudio("unreadable (the file is cut short)")
+        return audio
+
+
+def from_array(samples: np.ndarray, rate: int) -> Audio:
+    """Takes (samples,) or two axes with channels on the shorter; integers are PCM."""
+    if samples.ndim not in (1, 2) or samples.dtype.kind not in "fi":
+        raise UnusableAudio("not an array of float or signed integer samples with one or two axes")
+    if not samples.size:
+        raise UnusableAudio("empty (no samples)")
+    if samples.dtype.kind == "i":
+        samples = samples / -float(np.iinfo(samples.dtype).min)
+    channels = np.atleast_2d(samples.astype(np.float32, copy=False))
+    return _assemble([channels.T if len(channels) > channels.shape[1] else channels], rate)
+
+
+def content_digest(path: Path) -> str:
+    """A digest of the stored bytes, far cheaper than decoding them."""
+    digest = hashlib.sha256()
+    with _reasons():
+        header = [path.with_suffix(".hea")] if path.suffix.lower() == _WFDB_SUFFIX else []
+        for part in [path, *header]:
+            with open_source(part) as stream:
+                while block := stream.read(1 << 20):
+                    digest.update(block)
+    return digest.hexdigest()[:32]
+
+
+def _blocks(frames: Iterable[av.AudioFrame], rate: int) -> Iterator[np.ndarray]:
+    # Only the sample format changes here. Packed, as PyAV mishandles eight or more planes.
+    to_float = av.AudioResampler(format="flt", frame_size=_BLOCK)
+    for frame in _then_none(frames):
+        if frame is not None and frame.sample_rate != rate:
+            raise UnusableAudio("unreadable (the sample rate changes within the file)")
+        for block in to_float.resample(frame):
+            yield block.to_ndarray().reshape(block.samples, -1).T
+
+
+def _then_none(frames: Iterable[av.AudioFrame]) -> Iterator[av.AudioFrame | None]:
+    for frame in frames:
+        frame.pts = None
+        yield frame
+    yield None
+
+
+def _assemble(blocks: Iterable[np.ndarray], rate: int) -> Audio:
+    """Downmixes and resamples (channels, samples) blocks without holding the source."""
+    if not MIN_RATE <= rate <= MAX_RATE:
+        raise UnusableAudio(f"sampled at {rate} Hz, outside {MIN_RATE} to {MAX_RATE} Hz")
+    resampler = soxr.ResampleStream(rate, RATE, 1) if rate != RATE else None
+    digest = hashlib.sha256(str(rate).encode())
+    pieces, count, clipped = [], 0, 0.0
+    for block in blocks:
+        count += block.shape[1]
+        if count > MAX_SECONDS * rate:
+            raise UnusableAudio(_TOO_LONG)
+        if not np.isfinite(block).all():
+            raise UnusableAudio("non-finite samples")
+        clipped += np.count_nonzero(np.abs(block) >= 0.999) / len(block)
+        mono = block.mean(axis=0, dtype=np.float32)
+        digest.update(mono.tobytes())
+        pieces.append(resampler.resample_chunk(mono) if resampler else mono)
+    if not count:
+        raise UnusableAudio("empty (no samples)")
+    if resampler:
+        pieces.append(resampler.resample_chunk(np.zeros(0, np.float32), last=True))
+    return Audio(np.concatenate(pieces), rate, digest.hexdigest()[:32], clipped / count)
+
+
+def _decode_wfdb(path: Path) -> Audio:
+    import wfdb  # slow to import, and only VOICED needs it
+
+    try:
+        record = wfdb.rdrecord(str(path.absolute().with_suffix("")))
+    except (IndexError, KeyError, TypeError) as error:
+        raise UnusableAudio("unreadable (damaged WFDB header)") from error
+    return from_array(record.p_signal, int(record.fs))
+
+
+def open_source(path: Path) -> IO[bytes]:
+    """Opens a file, or a member written as `archive.zip/folder/name`."""
+    for parent in path.parents:
+        if parent.suffix.lower() == ".zip" and parent.is_file():
+            archive = _archive(parent, parent.stat().st_mtime_ns)
+            try:
+                return archive.open(path.relative_to(parent).as_posix())
+            except KeyError as error:
+                raise FileNotFoundError(path) from error
+    return path.open("rb")
+
+
+@lru_cache(maxsize=128)
+def _archive(path: Path, modified: int) -> zipfile.ZipFile:
+    return zipfile.ZipFile(path)
+
+
+@contextmanager
+def _reasons() -> Iterator[None]:
+    try:
+        yield
+    except FileNotFoundError as error:
+        raise UnusableAudio("missing") from error
+    except (av.FFmpegError, ValueError, EOFError, zipfile.BadZipFile, zlib.error) as error:
+        raise UnusableAudio("unreadable (damaged, or not a supported audio format)") from error
+    except OSError as error:
+        raise UnusableAudio(f"unreadable ({error.strerror})") from error

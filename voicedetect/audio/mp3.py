@@ -1,0 +1,38 @@
+"""A round trip through the LAME encoder."""
+
+import io
+from typing import Any
+
+import av
+import numpy as np
+
+from voicedetect.audio import RATE
+from voicedetect.audio.decode import decode_stream
+from voicedetect.errors import require
+
+BIT_RATES = (8, 16, 24, 32, 40, 48, 56, 64, 80, 96, 112, 128, 144, 160)  # MPEG-2 layer III
+
+
+def bit_rates(setting: Any) -> list[int]:
+    """The rates that an `mp3_kbps` setting names: none, one or a list."""
+    rates = setting if isinstance(setting, list | tuple) else [] if setting is None else [setting]
+    for kbps in rates:
+        require(kbps in BIT_RATES, f"mp3_kbps must be among {BIT_RATES} at 16 kHz, not {kbps}.")
+    return list(dict.fromkeys(map(int, rates)))
+
+
+def encode_mp3(samples: np.ndarray, kbps: int) -> bytes:
+    file = io.BytesIO()
+    with av.open(file, "w", format="mp3") as container:
+        track = container.add_stream("libmp3lame", rate=RATE, layout="mono")
+        track.bit_rate = kbps * 1000
+        planar = np.ascontiguousarray(samples[None], dtype=np.float32)
+        frame = av.AudioFrame.from_ndarray(planar, format="fltp", layout="mono")
+        frame.sample_rate, frame.pts = RATE, 0
+        container.mux([*track.encode(frame), *track.encode(None)])
+    return file.getvalue()
+
+
+def mp3_round_trip(samples: np.ndarray, kbps: int) -> np.ndarray:
+    """The samples after coding and decoding, at the same length and with no delay."""
+    return decode_stream(io.BytesIO(encode_mp3(samples, kbps))).samples[: len(samples)]

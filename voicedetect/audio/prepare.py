@@ -1,0 +1,99 @@
+"""What happens to every waveform before a front end sees it, in training and in use."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import soxr
+
+from voicedetect.audio import FULL_BAND_HZ, RATE
+from voicedetect.errors import UnusableAudio, require, require_between
+
+MIN_SECONDS = 0.25
+SILENCE_DBFS = -80.0
+TRIM_BELOW_PEAK_DB = 40.0
+TARGET_DBFS = -26.0
+_WINDOW = RATE // 50
+_BLOCK = 1 << 20
+
+
+@dataclass(frozen=True)
+class Preparation:
+    trim: bool = True
+    normalize: bool = True
+    bandwidth_hz: int = FULL_BAND_HZ
+
+    def __post_init__(self) -> None:
+        for name in ("trim", "normalize"):
+            require(isinstance(getattr(self, name), bool), f"audio.{name} must be true or false.")
+        require_between("audio.bandwidth_hz", self.bandwidth_hz, 2000, FULL_BAND_HZ)
+
+    def __call__(self, samples: np.ndarray) -> np.ndarray:
+        # Trimmed first, so that added silence cannot shift the resampler's grid.
+        if self.trim:
+            samples = samples[sound_span(samples)]
+        samples = low_pass(samples, self.bandwidth_hz)
+        if self.normalize:
+            samples = samples - np.float32(samples.mean(dtype=np.float64))
+            samples *= np.float32(10 ** ((TARGET_DBFS - level_dbfs(samples)) / 20))
+        return samples
+
+
+def check_usable(samples: np.ndarray) -> None:
+    """Judges by energy alone, so whispered and aphonic voices pass."""
+    span = sound_span(samples) if len(samples) >= MIN_SECONDS * RATE else slice(0, len(samples))
+    if span.stop - span.start < MIN_SECONDS * RATE:
+        raise UnusableAudio(f"too short (under {MIN_SECONDS} s of sound)")
+
+
+def level_dbfs(samples: np.ndarray) -> float:
+    energy = sum(
+        np.square(samples[at : at + _BLOCK], dtype=np.float64).sum()
+        for at in range(0, len(samples), _BLOCK)
+    )
+    return float(10 * np.log10(max(energy / len(samples), 1e-20)))
+
+
+def low_pass(samples: np.ndarray, cutoff_hz: float) -> np.ndarray:
+    """What is left after being sampled at twice the cutoff."""
+    if cutoff_hz >= FULL_BAND_HZ:
+        return samples
+    narrow = soxr.resample(samples, RATE, 2 * cutoff_hz)
+    restored = soxr.resample(narrow, 2 * cutoff_hz, RATE)[: len(samples)]
+    return np.pad(restored, (0, len(samples) - len(restored)))
+
+
+def sound_span(samples: np.ndarray) -> slice:
+    """From the first to the last sample within 40 dB of the loudest 20 ms.
+
+    The window slides sample by sample, so the result does not depend on gain or on how much
+    silence surrounds the sound.
+    """
+    start, stop = _first_and_last(samples != 0)
+    sound = samples[start:stop]
+    if not len(sound):
+        raise UnusableAudio("silent")
+    offset = sound.mean(dtype=np.float64)
+    starts = range(0, len(sound), _BLOCK)
+    peak = max(_sliding_power(sound, at, offset).max() for at in starts)
+    if peak < 10 ** (SILENCE_DBFS / 10):
+        raise UnusableAudio("silent")
+    floor = peak * 10 ** (-TRIM_BELOW_PEAK_DB / 10)
+    loud = [
+        (_sliding_power(sound, at, offset) > floor)
+        & ((sound[at : at + _BLOCK] - offset) ** 2 > floor)
+        for at in starts
+    ]
+    first, last = _first_and_last(np.concatenate(loud))
+    return slice(start + first, start + last)
+
+
+def _sliding_power(samples: np.ndarray, at: int, offset: float) -> np.ndarray:
+    half, stop = _WINDOW // 2, min(at + _BLOCK, len(samples))
+    context = samples[max(at - half, 0) : stop + half].astype(np.float64) - offset
+    padding = (max(half - at, 0), max(stop + half - len(samples), 0))
+    total = np.cumsum(np.pad(context, padding) ** 2)
+    return (total[_WINDOW:] - total[:-_WINDOW]) / _WINDOW
+
+
+def _first_and_last(mask: np.ndarray) -> tuple[int, int]:
+    return (int(mask.argmax()), len(mask) - int(mask[::-1].argmax())) if mask.any() else (0, 0)

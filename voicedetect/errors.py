@@ -1,0 +1,36 @@
+"""Mistakes that a user can mend. Any other exception is a bug."""
+
+from collections.abc import Sequence
+
+
+class UserError(Exception):
+    """Its message names the file or setting, the cause and the way out."""
+
+
+class UnusableAudio(UserError):
+    """One recording cannot be scored. The message is the reason alone."""
+
+
+def require(condition: object, message: str) -> None:
+    if not condition:
+        raise UserError(message)
+
+
+def require_count(name: str, value: object, least: int = 1) -> None:
+    require(
+        isinstance(value, int) and not isinstance(value, bool) and value >= least,
+        f"{name} must be a whole number of at least {least}, not {value!r}.",
+    )
+
+
+def require_between(name: str, value: object, low: float, high: float) -> None:
+    require(
+        isinstance(value, int | float) and not isinstance(value, bool) and low <= value <= high,
+        f"{name} must be a number from {low:g} to {high:g}, not {value!r}.",
+    )
+
+
+def some_of(items: Sequence[object], most: int = 8) -> str:
+    """The first few items, and how many more there are."""
+    rest = f" and {len(items) - most} more" if len(items) > most else ""
+    return ", ".join(map(str, items[:most])) + rest

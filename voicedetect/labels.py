@@ -1,0 +1,4 @@
+"""The two classes. Pathological is the positive one."""
+
+HEALTHY, PATHOLOGICAL = "healthy", "pathological"
+LABELS = (HEALTHY, PATHOLOGICAL)
