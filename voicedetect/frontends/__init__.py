@@ -1,0 +1,1 @@
+"""Fixed transforms from waveforms to features, and their cache."""

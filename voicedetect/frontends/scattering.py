@@ -1,0 +1,181 @@
+"""Second-order wavelet scattering: Kymatio's Scattering1D, batched and for any length.
+
+    S1 = |x * psi1| * phi        S2 = ||x * psi1| * psi2| * phi
+
+A modulus ignores shifts in frequency, so each wavelet's band is cut from the spectrum and
+inverted where it lies, with all wavelets of a subsampling level in one FFT call.
+"""
+
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from voicedetect.audio import FULL_BAND_HZ, RATE
+from voicedetect.errors import require, require_between
+from voicedetect.frontends.base import FrontEnd
+from voicedetect.frontends.filterbank import FilterBank
+
+# MATLAB's invariance scale spans 5.152 sigma of the low-pass, whose sigma is 1.59 T in Kymatio.
+T_PER_SCALE = 0.122
+FRAME_STEP = 4  # every fourth of Kymatio's frames is MATLAB's hop
+_BLOCK_SAMPLES = 1 << 18
+_CHUNK_SAMPLES = {"cpu": 1 << 18, "cuda": 1 << 24}  # what fits the caches; a few GB on a GPU
+
+
+@dataclass(frozen=True)
+class _Block:
+    """A run of frames of one recording, computed by one FFT."""
+
+    recording: int
+    start: int  # the sample under the first frame
+    frames: int
+    margin: int  # hops of context before it
+
+
+class Scattering(FrontEnd):
+    """Log scattering coefficients of 16 kHz audio: first order, then second, as in Kymatio.
+
+    `T_ms` is the invariance scale in MATLAB's sense. `path_hz` names each output row.
+    """
+
+    def __init__(
+        self,
+        T_ms: float = 250,
+        Q: Sequence[int] = (8, 1),
+        eps: float = 1e-9,
+        bandwidth_hz: int = FULL_BAND_HZ,
+    ) -> None:
+        super().__init__()
+        require_between("feature.T_ms", T_ms, 20, 4000)
+        require_between("feature.eps", eps, 1e-30, 1)
+        require(
+            isinstance(Q, Sequence) and len(Q) == 2 and all(q in range(1, 25) for q in Q),
+            f"feature.Q must be two numbers of wavelets per octave, from 1 to 24, not {Q}.",
+        )
+        self.T_ms, self.Q, self.eps, self.bandwidth_hz = T_ms, tuple(Q), eps, bandwidth_hz
+        T = round(T_PER_SCALE * T_ms * RATE / 1000)
+        self.bank = bank = FilterBank(T, (Q[0], Q[1]), bandwidth_hz / RATE)
+        self.stride = 2**bank.top_level
+        self.hop = FRAME_STEP * self.stride
+        self.frame_rate = RATE / self.hop
+        self.path_hz = [(wavelet.xi * RATE,) for wavelet in bank.first] + [
+            (bank.first[parent].xi * RATE, bank.second[child].xi * RATE)
+            for parent, child in bank.pairs
+        ]
+        self.channels = len(self.path_hz)
+        self._edge_margin = math.ceil(3.9 * bank.low_pass_sigma / self.hop)
+        self._reach = math.ceil(5.5 * bank.low_pass_sigma / self.hop)
+        self._constants: dict[torch.device, tuple[list[Tensor], Tensor]] = {}
+
+    def transform(self, waveforms: list[Tensor]) -> list[Tensor]:
+        # The FFT size follows from a block alone, so the rest of the batch cannot change it.
+        by_size = defaultdict(list)
+        for recording, waveform in enumerate(waveforms):
+            for block in self._blocks(recording, len(waveform)):
+                by_size[_fast_size(block.frames + 2 * block.margin) * self.hop].append(block)
+
+        done: list[dict[int, Tensor]] = [{} for _ in waveforms]
+        budget = _CHUNK_SAMPLES.get(waveforms[0].device.type, _CHUNK_SAMPLES["cpu"])
+        for size, blocks in by_size.items():
+            step = max(1, budget // size)
+            for at in range(0, len(blocks), step):
+                chunk = blocks[at : at + step]
+                padded = [
+                    _reflected(waveforms[b.recording], b.start - b.margin * self.hop, size)
+                    for b in chunk
+                ]
+                for b, frames in zip(chunk, self._scatter(torch.stack(padded)), strict=True):
+                    done[b.recording][b.start] = frames[:, b.margin : b.margin + b.frames]
+        return [torch.cat([parts[start] for start in sorted(parts)], dim=1) for parts in done]
+
+    def _blocks(self, recording: int, length: int) -> list[_Block]:
+        # Kymatio centres the signal in its padding, which sets the position of its first frame.
+        first = (length + 1) // 2 % self.stride
+        frames = max(1, math.ceil((length - first) / self.hop))
+        inner_margin = 3 * self._edge_margin
+        most = max(_BLOCK_SAMPLES // self.hop, 4 * inner_margin) - 2 * inner_margin
+        margin = self._edge_margin if frames <= most else inner_margin
+        return [
+            _Block(recording, first + at * self.hop, min(most, frames - at), margin)
+            for at in range(0, frames, most)
+        ]
+
+    def _scatter(self, signals: Tensor) -> Tensor:
+        """(B, size) periodic signals to (B, paths, size / hop) log coefficients."""
+        count, size = signals.shape
+        first, second = self.bank.stages(size, signals.device)
+        windows, order = self._windows_and_order(signals.device)
+        sums = []
+
+        def envelope(bands: Tensor, level: int) -> Tensor:
+            analytic = torch.fft.ifft(bands, n=size >> level, norm="forward")
+            squares = torch.view_as_real(analytic).square_()
+            modulus = torch.add(squares[..., 0], squares[..., 1]).sqrt_()
+            sums.append(modulus.unflatten(-1, (-1, self.hop >> level)) @ windows[level])
+            return modulus
+
+        # Without a fade, the click where the ends meet would swamp quiet bands near the edges.
+        fade = torch.hann_window(self.hop, device=signals.device).view(2, -1)
+        signals[:, : self.hop // 2] *= fade[0]
+        signals[:, -self.hop // 2 :] *= fade[1]
+        spectrum = torch.fft.fft(signals)
+        zero = -first[0].low
+        spectra = spectrum.new_empty(count, len(self.bank.first), zero + first[0].high)
+        for stage in first:
+            bands = spectrum.index_select(1, stage.bins.flatten()).view(count, *stage.bins.shape)
+            modulus = envelope(bands.mul_(stage.gains), stage.level)
+            if stage.high:
+                half = torch.fft.rfft(modulus)
+                spectra[:, stage.rows, zero : zero + stage.high] = half[..., : stage.high]
+                mirrored = half[..., 1 : 1 - stage.low].flip(-1).conj()
+                spectra[:, stage.rows, zero + stage.low : zero] = mirrored
+        for child in second:
+            bands = spectra[:, : child.parents, zero + child.low : zero + child.high]
+            envelope(bands * child.gains, child.level)
+
+        # Each hop has given a share to each frame near it; a frame is a diagonal of those shares.
+        shares = torch.cat(sums, dim=1)
+        frames = sum(
+            shares[..., tap].roll(self._reach - tap, dims=-1) for tap in range(2 * self._reach)
+        )
+        return (torch.abs(frames[:, order]) + self.eps).log()  # type: ignore[index]
+
+    def _windows_and_order(self, device: torch.device) -> tuple[list[Tensor], Tensor]:
+        """The low-pass at each level, as (samples in a hop, hops), and Kymatio's row order."""
+        if device not in self._constants:
+            bank, span = self.bank, 2 * self._reach * self.hop
+            window = torch.tensor(bank.low_pass(span), dtype=torch.float32, device=device)
+            windows = [
+                window[:: 2**level].view(2 * self._reach, -1).T.contiguous()
+                for level in range(bank.top_level + 1)
+            ]
+            computed = sorted(bank.pairs, key=lambda pair: pair[::-1])
+            row = {pair: len(bank.first) + at for at, pair in enumerate(computed)}
+            order = [*range(len(bank.first)), *(row[pair] for pair in bank.pairs)]
+            self._constants[device] = windows, torch.tensor(order, device=device)
+        return self._constants[device]
+
+
+def _reflected(waveform: Tensor, start: int, size: int) -> Tensor:
+    """`size` samples from `start` of the waveform mirrored endlessly at both ends."""
+    period = max(2 * len(waveform) - 2, 1)
+    pieces = []
+    while size:
+        start %= period
+        if start < len(waveform):
+            piece = waveform[start : start + size]
+        else:
+            piece = waveform[max(period - start - size, 0) + 1 : period - start + 1].flip(0)
+        pieces.append(piece)
+        start, size = start + len(piece), size - len(piece)
+    return torch.cat(pieces)
+
+
+def _fast_size(least: int) -> int:
+    """The next of 4, 5, 6 or 7 times a power of two: few sizes, each with a quick FFT."""
+    unit = 2 ** max(least.bit_length() - 3, 0)
+    return math.ceil(least / unit) * unit

@@ -1,0 +1,40 @@
+"""openSMILE's functionals, from the `opensmile` package."""
+
+from concurrent.futures import ThreadPoolExecutor
+from importlib.metadata import version
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from voicedetect.audio import FULL_BAND_HZ, RATE
+from voicedetect.errors import require
+from voicedetect.frontends.base import FrontEnd, Output, import_extra
+
+_LARGEST_PCM = 32767 / 32768
+
+
+class OpenSmile(FrontEnd):
+    output = Output.VECTOR
+
+    def __init__(self, feature_set: str = "eGeMAPSv02", bandwidth_hz: int = FULL_BAND_HZ) -> None:
+        super().__init__()
+        opensmile = import_extra("opensmile", "opensmile")
+        known = list(opensmile.FeatureSet.__members__)
+        require(feature_set in known, f"feature.feature_set must be one of {', '.join(known)}.")
+        self.feature_set, self.bandwidth_hz = feature_set, bandwidth_hz
+        self.smile = opensmile.Smile(opensmile.FeatureSet[feature_set])
+        self.channels = self.smile.num_features
+
+    def transform(self, waveforms: list[Tensor]) -> list[Tensor]:
+        # The library runs outside the GIL, with one instance per call.
+        with ThreadPoolExecutor(torch.get_num_threads()) as pool:
+            vectors = list(pool.map(self._functionals, (w.cpu().numpy() for w in waveforms)))
+        return list(torch.from_numpy(np.stack(vectors)).to(waveforms[0].device))
+
+    def library_version(self) -> str:
+        return version("opensmile")
+
+    def _functionals(self, samples: np.ndarray) -> np.ndarray:
+        # openSMILE takes 16-bit integers, and would wrap larger samples around.
+        return self.smile(samples.clip(-1, _LARGEST_PCM), RATE).reshape(self.channels, 1)

@@ -1,0 +1,146 @@
+"""Spectrogram, mel spectrogram and MFCCs on torchaudio, with librosa's conventions."""
+
+import math
+
+import numpy as np
+import torch
+import torchaudio.functional as audio_functions
+from torch import Tensor
+from torch.nn.functional import pad
+
+from voicedetect.audio import FULL_BAND_HZ, RATE
+from voicedetect.errors import require, require_between, require_count
+from voicedetect.frontends.base import FrontEnd
+
+_FLOOR = 1e-5  # fixed, where librosa's and torchaudio's follow the loudest frame
+_BLOCK_FRAMES = 2048
+_DELTA_REACH = 4
+
+
+class Spectrogram(FrontEnd):
+    """The magnitude of the short-time Fourier transform, in dB, one row per bin."""
+
+    window: Tensor
+
+    def __init__(
+        self,
+        window_ms: float = 25,
+        hop_ms: float = 5,
+        n_fft: int = 1024,
+        bandwidth_hz: int = FULL_BAND_HZ,
+    ) -> None:
+        super().__init__()
+        require_count("feature.n_fft", n_fft, 64)
+        require_between("feature.window_ms", window_ms, 2, 1000 * n_fft / RATE)
+        require_between("feature.hop_ms", hop_ms, 1, 25)
+        self.window_ms, self.hop_ms, self.n_fft = window_ms, hop_ms, n_fft
+        self.bandwidth_hz = bandwidth_hz
+        self.hop = round(hop_ms * RATE / 1000)
+        self.frame_rate = RATE / self.hop
+        self.channels = int(bandwidth_hz * n_fft / RATE) + 1
+        window = torch.hamming_window(round(window_ms * RATE / 1000))
+        self.register_buffer("window", window, persistent=False)
+
+    def transform(self, waveforms: list[Tensor]) -> list[Tensor]:
+        return [self.recording(waveform) for waveform in waveforms]
+
+    def recording(self, waveform: Tensor) -> Tensor:
+        padded = pad(waveform, (self.n_fft // 2, self.n_fft // 2))
+        step = _BLOCK_FRAMES * self.hop
+        blocks = []
+        for at in range(0, len(padded) - self.n_fft + 1, step):
+            spectrum = audio_functions.spectrogram(
+                padded[at : at + step - self.hop + self.n_fft],
+                pad=0,
+                window=self.window,
+                n_fft=self.n_fft,
+                hop_length=self.hop,
+                win_length=len(self.window),
+                power=None,
+                normalized=False,
+                center=False,
+            )
+            # Several times quicker than abs(), whose guard against overflow is not needed here.
+            squares = torch.view_as_real(spectrum.T).square_()
+            blocks.append(self.from_magnitude((squares[..., 0] + squares[..., 1]).sqrt_()))
+        return (blocks[0] if len(blocks) == 1 else torch.cat(blocks)).T
+
+    def from_magnitude(self, magnitude: Tensor) -> Tensor:
+        """(frames, bins) to (frames, channels)."""
+        return _decibels(magnitude[:, : self.channels])
+
+
+class Mel(Spectrogram):
+    """Slaney's mel filters on the magnitude, in dB. Filters past the bandwidth are dropped."""
+
+    filters: Tensor
+
+    def __init__(
+        self,
+        window_ms: float = 25,
+        hop_ms: float = 5,
+        n_fft: int = 1024,
+        n_mels: int = 80,
+        bandwidth_hz: int = FULL_BAND_HZ,
+    ) -> None:
+        super().__init__(window_ms, hop_ms, n_fft, bandwidth_hz)
+        require_count("feature.n_mels", n_mels, 8)
+        self.n_mels = n_mels
+        filters = audio_functions.melscale_fbanks(
+            n_fft // 2 + 1, 0, FULL_BAND_HZ, n_mels, RATE, norm="slaney", mel_scale="slaney"
+        )
+        filters = filters[:, filters[self.channels :].sum(0) == 0]
+        self.register_buffer("filters", filters, persistent=False)
+        self.channels = filters.shape[1]
+
+    def from_magnitude(self, magnitude: Tensor) -> Tensor:
+        return _decibels(magnitude @ self.filters)
+
+
+class MFCC(Mel):
+    """Cepstral coefficients from c0, optionally followed by their deltas and double deltas."""
+
+    dct: Tensor
+    slopes: Tensor
+
+    def __init__(
+        self,
+        window_ms: float = 25,
+        hop_ms: float = 5,
+        n_fft: int = 1024,
+        n_mels: int = 80,
+        n_mfcc: int = 13,
+        deltas: bool = False,
+        bandwidth_hz: int = FULL_BAND_HZ,
+    ) -> None:
+        super().__init__(window_ms, hop_ms, n_fft, n_mels, bandwidth_hz)
+        require_count("feature.n_mfcc", n_mfcc)
+        require(n_mfcc <= self.channels, f"feature.n_mfcc exceeds the {self.channels} mel bands.")
+        self.n_mfcc, self.deltas = n_mfcc, deltas
+        dct = audio_functions.create_dct(n_mfcc, self.channels, "ortho")
+        self.register_buffer("dct", dct, persistent=False)
+        self.register_buffer("slopes", _savitzky_golay_slopes(), persistent=False)
+        self.channels = n_mfcc * (3 if deltas else 1)
+
+    def from_magnitude(self, magnitude: Tensor) -> Tensor:
+        return super().from_magnitude(magnitude) @ self.dct
+
+    def recording(self, waveform: Tensor) -> Tensor:
+        static = super().recording(waveform)
+        if not self.deltas:
+            return static
+        derivatives = (static.unfold(1, len(self.slopes), 1) @ self.slopes).permute(2, 0, 1)
+        # The polynomial fitted at either end has a constant derivative.
+        derivatives = pad(derivatives, (_DELTA_REACH, _DELTA_REACH), mode="replicate")
+        return torch.cat([static, *derivatives])
+
+
+def _decibels(magnitude: Tensor) -> Tensor:
+    return magnitude.clamp(min=_FLOOR).log_().mul_(20 / math.log(10))
+
+
+def _savitzky_golay_slopes() -> Tensor:
+    """(9, 2): the n-th derivative of a least-squares polynomial of degree n, for n = 1 and 2."""
+    times = np.arange(-_DELTA_REACH, _DELTA_REACH + 1)
+    rows = [math.factorial(n) * np.linalg.pinv(np.vander(times, n + 1))[0] for n in (1, 2)]
+    return torch.tensor(np.stack(rows, axis=1), dtype=torch.float32)
