@@ -1,0 +1,117 @@
+"""A user's own recordings: a table, or folders named after the two classes."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from voicedetect.audio.files import audio_files
+from voicedetect.cache import Cache
+from voicedetect.corpora import cells
+from voicedetect.corpora.base import Corpus, Reader, existing_path, recordings
+from voicedetect.corpora.paths import Locator
+from voicedetect.corpora.sheets import Sheet, read_sheets
+from voicedetect.errors import require, some_of
+from voicedetect.labels import LABELS
+from voicedetect.protocol.speakers import canonical_id
+
+COLUMNS = {
+    "path": ["path", "file path", "file", "file name", "audio path", "audio file", "audio"],
+    "speaker": ["speaker", "speaker id", "subject", "subject id", "patient id", "participant id"],
+    "label": ["label", "class"],
+    "sex": ["sex", "gender"],
+    "age": ["age", "age years"],
+    "diagnosis": ["diagnosis"],
+    "date": ["date", "recording date"],
+    "fold": ["fold"],
+}
+_DECLARE = "If every recording is of a different person, set data.one_recording_per_speaker=true."
+
+
+@dataclass
+class Manifest(Reader):
+    path: str | None = None
+    task: str | None = None  # only names the task, for an experiment's table
+    one_recording_per_speaker: bool = False
+    healthy: Any = None
+    pathological: Any = None
+    female: Any = None
+    male: Any = None
+    date_format: str | None = None
+
+    def read(self, cache: Cache) -> Corpus:
+        path = existing_path(self.path, "a manifest, or a folder with healthy/ and pathological/")
+        require(
+            isinstance(self.one_recording_per_speaker, bool),
+            "data.one_recording_per_speaker must be true or false.",
+        )
+        rows = self._from_folders(path) if path.is_dir() else self._from_table(path)
+        return Corpus("manifest", None, self.task or "", recordings(rows))
+
+    def _labels(self) -> dict[str, str]:
+        return cells.vocabulary(
+            cells.LABEL_SPELLINGS, healthy=self.healthy, pathological=self.pathological
+        )
+
+    def _from_folders(self, root: Path) -> list[dict[str, Any]]:
+        words = self._labels()
+        files = [file.relative_to(root) for file in audio_files(root)]
+        require(files, f"{root} holds no audio files.")
+        strays = sorted({f.parts[0] for f in files if cells.word_of(f.parts[0]) not in words})
+        require(
+            not strays,
+            f"{root} has audio outside healthy/ and pathological/: {some_of(strays)}. Move it, "
+            "name its class as in data.pathological=[FOLDER], or set data.path to a manifest.",
+        )
+        require(
+            self.one_recording_per_speaker,
+            f"The folders in {root} do not say who speaks, and a speaker on both sides of a split "
+            f"inflates every result. Use a manifest with a speaker column. {_DECLARE}",
+        )
+        return [
+            {"path": root / f, "speaker": f.as_posix(), "label": words[cells.word_of(f.parts[0])]}
+            for f in files
+        ]
+
+    def _from_table(self, path: Path) -> list[dict[str, Any]]:
+        with path.open("rb") as stream:
+            sheet, *others = read_sheets(path, stream, COLUMNS, ["path", "label"])
+        tabs = [other.tab for other in (sheet, *others)]
+        require(not others, f"{path} has a manifest in several tabs: {some_of(tabs)}. Keep one.")
+        require(len(sheet), f"{path} has a header but no rows.")
+        require(
+            "speaker" in sheet.columns or self.one_recording_per_speaker,
+            f"{path} has no speaker column, and a speaker on both sides of a split inflates every "
+            f"result. Add the column. {_DECLARE}",
+        )
+        hint = "Say which is which, as in data.healthy=[0] data.pathological=[1,polyp]."
+        sexes = cells.vocabulary(cells.SEX_SPELLINGS, female=self.female, male=self.male)
+        columns: dict[str, list[Any]] = {
+            "path": sheet.columns["path"],
+            "speaker": sheet.columns.get("speaker", sheet.columns["path"]),
+            "label": cells.categories(sheet, "label", self._labels(), hint),
+            "sex": cells.categories(sheet, "sex", sexes, "Set data.female=[…] and data.male=[…]."),
+            "age": cells.ages(sheet),
+            "diagnosis": sheet.columns.get("diagnosis", [""] * len(sheet)),
+            "date": cells.dates(sheet, "date", self.date_format),
+        }
+        for name in ("path", "speaker", "label"):
+            if "" in columns[name]:
+                need = " or ".join(LABELS) if name == "label" else f"a {name}"
+                raise sheet.complain(columns[name].index(""), f"no {name}. Each row needs {need}.")
+        _check_speaker_spellings(sheet, columns["speaker"])
+        if any(sheet.columns.get("fold", [])):
+            columns["fold"] = cells.whole_numbers(sheet, "fold")
+        columns["path"] = list(map(Locator(path.parent), columns["path"]))
+        return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+
+
+def _check_speaker_spellings(sheet: Sheet, speakers: list[str]) -> None:
+    first_spelling: dict[str, str] = {}
+    for row, speaker in enumerate(speakers):
+        other = first_spelling.setdefault(canonical_id(speaker), speaker)
+        if other != speaker:
+            raise sheet.complain(
+                row,
+                f"speaker {speaker!r} may be the same person as {other!r}. "
+                "Spell them alike if so, and clearly differently if not.",
+            )

@@ -1,0 +1,49 @@
+"""VOICED from PhysioNet: one sustained /a/ per speaker, at 8 kHz, in WFDB format."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from voicedetect.audio.files import files_under
+from voicedetect.cache import Cache
+from voicedetect.corpora import cells
+from voicedetect.corpora.base import Corpus, Reader, check_task, existing_path, recordings
+from voicedetect.errors import require
+from voicedetect.labels import HEALTHY, PATHOLOGICAL
+
+_SIGNAL_FILE = re.compile(r"voice\d+\.dat")
+_FIELD = re.compile(r"^(Age|Gender|Diagnosis):[ \t]*(.*?)[ \t]*$", re.MULTILINE)
+
+
+@dataclass
+class Voiced(Reader):
+    path: str | None = None
+    task: str = "a"
+
+    def read(self, cache: Cache) -> Corpus:
+        check_task(self.task, "VOICED", has=("a",))
+        root = existing_path(self.path, "the unzipped VOICED folder")
+        signals = {f.stem: f for f in files_under(root) if _SIGNAL_FILE.fullmatch(f.name)}
+        require(signals, f"{root} holds no VOICED records, such as voice001.dat. Unzip it first.")
+        rows = [_row(signal) for signal in signals.values()]
+        return Corpus("voiced", "voiced", self.task, recordings(rows), Counter())
+
+
+def _row(signal: Path) -> dict[str, Any]:
+    # The comments in the WFDB headers have typos and contradict these files.
+    info = signal.with_name(f"{signal.stem}-info.txt")
+    require(info.is_file(), f"{info} is missing, and it holds the diagnosis. Download it again.")
+    fields = dict(_FIELD.findall(info.read_text(encoding="latin-1")))
+    require(fields.get("Diagnosis"), f"{info} has no Diagnosis line. Download it again.")
+    diagnosis = fields["Diagnosis"].partition("(")[0].strip().lower()
+    age = fields.get("Age", "")
+    return {
+        "path": signal,
+        "speaker": signal.stem,
+        "label": HEALTHY if diagnosis == "healthy" else PATHOLOGICAL,
+        "sex": cells.vocabulary(cells.SEX_SPELLINGS).get(fields.get("Gender", "").lower(), ""),
+        "age": float(age) if age.isdigit() else float("nan"),
+        "diagnosis": "" if diagnosis == "healthy" else diagnosis,
+    }

@@ -1,0 +1,68 @@
+"""Splits by speaker, stratified by class and sex."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from voicedetect.errors import require, some_of
+from voicedetect.labels import LABELS
+from voicedetect.protocol.speakers import shuffled_speakers
+
+NEVER_TESTED = -1  # the fold of a holdout's training side
+
+
+@dataclass(frozen=True)
+class Split:
+    train: pd.DataFrame
+    validation: pd.DataFrame
+    test: pd.DataFrame
+
+
+def assign_folds(
+    table: pd.DataFrame, folds: int, seed: int, strata: Sequence[str] = ("sex",)
+) -> pd.Series:
+    """Deals speakers to the folds like cards, one stratum after another."""
+    speakers = shuffled_speakers(table, seed, "folds")
+    ordered = speakers.sort_values(["label", *strata], kind="stable").index
+    return table["speaker"].map(pd.Series(np.arange(len(ordered)) % folds, index=ordered))
+
+
+def draw_share(
+    table: pd.DataFrame, share: float, seed: int, purpose: str, strata: Sequence[str] = ("sex",)
+) -> pd.Series:
+    """True for that share of each class's speakers: at least one, and never all of them."""
+    speakers = shuffled_speakers(table, seed, purpose).sort_values(list(strata), kind="stable")
+    drawn: list[str] = []
+    for _, group in speakers.groupby("label"):
+        count = min(max(round(share * len(group)), 1), len(group) - 1)
+        drawn.extend(group.index[((np.arange(count) + 0.5) * len(group) / count).astype(int)])
+    return table["speaker"].isin(drawn)
+
+
+def check_given_folds(table: pd.DataFrame) -> None:
+    spread = table.groupby("speaker")["fold"].nunique()
+    leaking = spread.index[spread > 1].tolist()
+    require(
+        not leaking,
+        f"The fold column puts {len(leaking)} speaker(s) in more than one fold: "
+        f"{some_of(leaking)}. Give each speaker one fold, or remove the column.",
+    )
+
+
+def split_fold(table: pd.DataFrame, fold: int | str, validation_share: float, seed: int) -> Split:
+    """`fold="all"` tests on nobody. Validation speakers come from the training side."""
+    tested = table["fold"] == fold
+    train = table[~tested]
+    for label in LABELS:
+        count = train.loc[train["label"] == label, "speaker"].nunique()
+        require(
+            count >= 2,
+            f"Fold {fold} leaves {count} {label} speaker(s) to train on, and needs at least 2.",
+        )
+    if not validation_share:
+        return Split(train, train[:0], table[tested])
+    validating = draw_share(train, validation_share, seed, f"validation {fold}")
+    require(validating.any(), "Too few speakers to set some aside for validation.")
+    return Split(train[~validating], train[validating], table[tested])

@@ -1,0 +1,36 @@
+"""Speakers as the unit of every draw."""
+
+import hashlib
+import re
+import unicodedata
+
+import pandas as pd
+
+AGE_BAND_YEARS = 5
+
+
+def canonical_id(speaker: str) -> str:
+    """An ID without what spreadsheets and typists change: case, leading zeros, a final .0."""
+    text = unicodedata.normalize("NFC", speaker).strip().casefold()
+    return re.sub(r"^0*(\d+?)(\.0)?$", r"\1", text)
+
+
+def shuffled_speakers(table: pd.DataFrame, seed: int, purpose: str) -> pd.DataFrame:
+    """One row per speaker, with label, sex and age band, in an order drawn from the seed.
+
+    The order comes from hashing, so no library's version and no order of rows can change it.
+    """
+    by_speaker = table.groupby("speaker")
+    speakers = pd.DataFrame(
+        {
+            "label": by_speaker["label"].first().where(by_speaker["label"].nunique() == 1, "both"),
+            "sex": by_speaker["sex"].max(),
+            "band": by_speaker["age"].min() // AGE_BAND_YEARS,
+        }
+    )
+
+    def draw(speaker: str) -> bytes:
+        text = f"{purpose} {seed} {canonical_id(speaker)}"
+        return hashlib.sha256(text.encode(errors="backslashreplace")).digest()
+
+    return speakers.loc[sorted(speakers.index, key=draw)]

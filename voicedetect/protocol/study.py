@@ -1,0 +1,81 @@
+"""A corpus, narrowed to a cohort and dealt into folds."""
+
+from collections import Counter
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import PurePath
+
+import pandas as pd
+
+from voicedetect.components import fingerprint
+from voicedetect.errors import require, require_between, require_count
+from voicedetect.labels import LABELS
+from voicedetect.protocol import cohorts, folds
+
+
+@dataclass(frozen=True)
+class Protocol:
+    cohort: str = "balanced"
+    speakers_per_class: int | None = None
+    folds: int = 5
+    holdout: float | None = None
+    split_seed: int = 0
+
+    def __post_init__(self) -> None:
+        known = list(cohorts.STRATA)
+        require(self.cohort in known, f"cohort must be one of {', '.join(known)}.")
+        require_count("folds", self.folds, 2)
+        require_count("split_seed", self.split_seed, 0)
+        if self.speakers_per_class is not None:
+            require_count("speakers_per_class", self.speakers_per_class, 2)
+        if self.holdout is not None:
+            require_between("holdout", self.holdout, 0.01, 0.99)
+
+
+@dataclass(frozen=True)
+class Study:
+    table: pd.DataFrame  # with a fold column
+    cohort: str
+    scheme: str  # how speakers are split, in words
+    left_out: Counter[str]
+
+    @property
+    def folds(self) -> list[int]:
+        return sorted(set(self.table["fold"].tolist()) - {folds.NEVER_TESTED})
+
+    @cached_property
+    def id(self) -> str:
+        """Changes with any recording, label or fold, but not when the corpus is moved."""
+        columns = ["digest", "speaker", "label", "fold", "sex", "age", "diagnosis", "date"]
+        names = [PurePath(path).name for path in self.table["path"]]
+        return fingerprint(self.table[columns].to_dict("list"), names)
+
+
+def design_study(table: pd.DataFrame, protocol: Protocol) -> Study:
+    seed, left_out = protocol.split_seed, Counter[str]()
+    if given := "fold" in table:
+        folds.check_given_folds(table)
+    else:
+        table, left_out = cohorts.select_cohort(
+            table, protocol.cohort, seed, protocol.speakers_per_class
+        )
+    cohorts.require_both_classes(table, "The cohort")
+    cohort = "as given" if given else protocol.cohort
+    # A matched cohort stays matched within each fold.
+    strata = cohorts.STRATA[protocol.cohort] or ["sex"]
+
+    if protocol.holdout is not None:
+        tested = folds.draw_share(table, protocol.holdout, seed, "holdout", strata)
+        table = table.assign(fold=tested.map({True: 0, False: folds.NEVER_TESTED}))
+        scheme = f"{protocol.holdout:.0%} of speakers held out (split seed {seed})"
+    elif given:
+        scheme = f"the manifest's {table['fold'].nunique()} folds by speaker"
+    else:
+        fewest = min(table.loc[table["label"] == label, "speaker"].nunique() for label in LABELS)
+        require(
+            fewest >= protocol.folds,
+            f"One class has only {fewest} speaker(s), too few for folds={protocol.folds}.",
+        )
+        table = table.assign(fold=folds.assign_folds(table, protocol.folds, seed, strata))
+        scheme = f"{protocol.folds} folds by speaker (split seed {seed})"
+    return Study(table, cohort, scheme, left_out)
