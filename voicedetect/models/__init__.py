@@ -1,0 +1,1 @@
+"""Classifiers, and the views through which they see features."""
