@@ -1,0 +1,1 @@
+"""Metrics, intervals, controls, tables and figures, all from saved tables."""

@@ -1,0 +1,83 @@
+"""What one fact about a recording scores by itself, with no voice, on the same folds."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.linear_model import LogisticRegression
+from sklearn.tree import DecisionTreeClassifier
+
+from voicedetect.labels import LABELS, PATHOLOGICAL
+from voicedetect.protocol.folds import assign_folds
+
+COLUMNS = ["control", "path", "speaker", "label", "fold", "score", "prediction"]
+_INNER_FOLDS = 3
+
+
+def control_predictions(table: pd.DataFrame, folds: Sequence[int]) -> pd.DataFrame:
+    """A row per control and recording in `folds`, each fitted on the rest of the table."""
+    ill = (table["label"] == PATHOLOGICAL).to_numpy()
+    parts = []
+    for fold in folds:
+        tested = (table["fold"] == fold).to_numpy()
+        inner = assign_folds(table[~tested], _INNER_FOLDS, seed=0).to_numpy()
+        for name, fact in _known_facts(table).items():
+            values = _standardised(fact, ~tested)
+            model = _better_model(values[~tested], ill[~tested], inner)
+            scores = model.predict_proba(values[tested])[:, 1]
+            predictions = np.where(scores > 0.5, LABELS[1], LABELS[0])
+            parts.append(table[tested].assign(control=name, score=scores, prediction=predictions))
+    return pd.concat(parts)[COLUMNS] if parts else pd.DataFrame(columns=COLUMNS)
+
+
+def cross_validated_controls(table: pd.DataFrame, seed: int, folds: int = 5) -> pd.DataFrame:
+    """For a table that has no training side. Empty if a class has too few speakers."""
+    speakers = [table.loc[table["label"] == label, "speaker"].nunique() for label in LABELS]
+    dealt = table.assign(fold=assign_folds(table, folds, seed))
+    return control_predictions(dealt, range(folds if min(speakers) >= folds else 0)).assign(fold=0)
+
+
+def _known_facts(table: pd.DataFrame) -> dict[str, np.ndarray]:
+    dates = pd.to_datetime(table["date"], format="%Y-%m-%d", errors="coerce")
+    facts = {
+        "age": table["age"],
+        "sex": table["sex"].map({"female": 0.0, "other": 0.5, "male": 1.0}),
+        "duration": table["duration"],
+        "level": table["level"],
+        "date": (dates - pd.Timestamp("2000-01-01")).dt.days,
+    }
+    return {
+        name: fact.to_numpy(float)
+        for name, fact in facts.items()
+        if fact.notna().mean() > 0.5 and fact.nunique() > 1
+    }
+
+
+def _standardised(fact: np.ndarray, training: np.ndarray) -> np.ndarray:
+    """A column of z-scores, in which an unknown value is the training mean."""
+    known = fact[training & ~np.isnan(fact)]
+    mean, spread = (known.mean(), known.std()) if len(known) else (0.0, 0.0)
+    return np.nan_to_num((fact - mean) / (spread or 1))[:, None]
+
+
+def _better_model(values: np.ndarray, ill: np.ndarray, inner: np.ndarray) -> Any:
+    """A logistic curve, unless a small tree does clearly better among the training speakers.
+
+    The tree finds what no curve can, such as controls recorded in a few sessions.
+    """
+    line = LogisticRegression(class_weight="balanced")
+    tree = DecisionTreeClassifier(
+        max_leaf_nodes=8, min_samples_leaf=0.04, class_weight="balanced", random_state=0
+    )
+    lead = np.zeros(len(ill))
+    for fold in np.unique(inner):
+        held = inner == fold
+        if len(set(ill[~held])) == 2:
+            right = [
+                model.fit(values[~held], ill[~held]).predict(values[held]) == ill[held]
+                for model in (tree, line)
+            ]
+            lead[held] = right[0].astype(float) - right[1]
+    lead /= np.where(ill, ill.sum(), (~ill).sum())
+    return (tree if lead.sum() > np.sqrt(np.square(lead).sum()) else line).fit(values, ill)
