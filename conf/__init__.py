@@ -1,0 +1,1 @@
+"""Hydra's config files, shipped as voicedetect.conf."""

@@ -1,0 +1,4 @@
+name: hupa
+_target_: voicedetect.corpora.hupa.HUPA
+path: null
+task: a

@@ -1,0 +1,4 @@
+name: voiced
+_target_: voicedetect.corpora.voiced.Voiced
+path: null
+task: a

@@ -1,0 +1,11 @@
+# @package _global_
+defaults:
+  - /model: logreg
+
+feature:
+  name: ssl
+  _target_: voicedetect.frontends.encoder.Encoder
+  encoder: facebook/wav2vec2-base-960h  # a hub name or a folder
+  revision: null  # the hub's latest
+  layers: [1, 2, 3, 4, 5, 6]
+  average_layers: true

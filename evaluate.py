@@ -1,0 +1,8 @@
+"""The same as `voicedetect evaluate`."""
+
+import sys
+
+from voicedetect.commands.main import main
+
+if __name__ == "__main__":
+    sys.exit(main(["evaluate", *sys.argv[1:]]))

@@ -1,0 +1,8 @@
+"""The same as `voicedetect train`."""
+
+import sys
+
+from voicedetect.commands.main import main
+
+if __name__ == "__main__":
+    sys.exit(main(["train", *sys.argv[1:]]))

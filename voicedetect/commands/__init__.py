@@ -1,0 +1,1 @@
+"""Entry points: the only code that knows Hydra, prints, or sets an exit status."""

@@ -1,0 +1,36 @@
+"""Lightning's Trainer, from the `trainer` settings."""
+
+import inspect
+from typing import Any
+
+from lightning.fabric.utilities.exceptions import MisconfigurationException
+from lightning.pytorch import Trainer
+
+from voicedetect.devices import choose_device
+from voicedetect.errors import UserError, require
+
+COSMETIC_SETTINGS = ("enable_progress_bar", "enable_model_summary", "profiler")
+# Results and checkpoints are written by the job, whole or not at all.
+_FIXED = {"logger": False, "enable_checkpointing": False, "use_distributed_sampler": False}
+
+
+def new_trainer(settings: dict[str, Any]) -> Trainer:
+    accelerator = choose_device(settings["accelerator"])
+    try:
+        return Trainer(**{**settings, "accelerator": accelerator, **_FIXED})
+    except (MisconfigurationException, ValueError, TypeError) as error:
+        raise UserError(f"Lightning refuses the trainer settings: {error}") from error
+
+
+def check_trainer(settings: dict[str, Any]) -> None:
+    known = inspect.signature(Trainer).parameters
+    for key in settings:
+        require(key in known, f"Lightning's Trainer has no setting {key}. Remove trainer.{key}.")
+        require(key not in _FIXED, f"trainer.{key} is set by voicedetect. Remove it.")
+    precision = str(settings["precision"])
+    require(
+        precision in ("32", "32-true") or precision.endswith("-mixed"),
+        "trainer.precision must be 32-true, 16-mixed or bf16-mixed.",
+    )
+    require(settings["max_epochs"] != 0, "trainer.max_epochs=0 would leave a network untrained.")
+    new_trainer(settings)
