@@ -3,6 +3,7 @@
 import hashlib
 import inspect
 import json
+import os
 from collections.abc import Mapping
 from importlib import import_module
 from typing import Any
@@ -49,6 +50,13 @@ def describe(component: object) -> Spec:
 def fingerprint(*values: object) -> str:
     """A digest of plain values that does not depend on the order of dictionary keys."""
     return hashlib.sha256(json.dumps(values, sort_keys=True).encode()).hexdigest()[:32]
+
+
+def without_local_paths(settings: Any) -> Any:
+    """Settings fit to share: a folder, such as a local encoder's, is not named."""
+    if isinstance(settings, dict):
+        return {key: without_local_paths(value) for key, value in settings.items()}
+    return "(local)" if isinstance(settings, str) and os.path.isabs(settings) else settings
 
 
 def _arguments(spec: Mapping[str, Any]) -> Spec:

@@ -4,7 +4,8 @@ view:
   seconds: 3.0
 classifier:
   _target_: voicedetect.models.networks.CNN2D
-  filters: [8, 16]  # assumed
+  filters: [16, 32]  # assumed
+  pool: [1, 8]  # assumed: rows, frames
   hidden: [64, 32]  # assumed
   dropout: 0.25
 fit:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable
 from itertools import combinations, product
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -20,7 +21,7 @@ def compare_all(results: StudyResults) -> pd.DataFrame:
     systems, controls = ([r.name for r in group] for group in (results.systems, results.controls))
     rows = []
     for pairs in (combinations(systems, 2), product(systems, controls)):
-        family = [
+        family: list[dict[str, Any]] = [
             {"system": first, "against": second, **test}
             for first, second in pairs
             if (test := paired_test(outcomes[first], outcomes[second]))

@@ -80,4 +80,4 @@ def _better_model(values: np.ndarray, ill: np.ndarray, inner: np.ndarray) -> Any
             ]
             lead[held] = right[0].astype(float) - right[1]
     lead /= np.where(ill, ill.sum(), (~ill).sum())
-    return (tree if lead.sum() > np.sqrt(np.square(lead).sum()) else line).fit(values, ill)
+    return (tree if lead.sum() > 2 * np.sqrt(np.square(lead).sum()) else line).fit(values, ill)

@@ -23,6 +23,7 @@ PREDICTION_COLUMNS = [
 CONTROL_PREFIX = "control:"
 _NUMBERS = ["fold", "score", "age", "duration", "level"]
 _RECORD = "metrics.json"
+_Folds = dict[int, tuple[Path, dict[str, Any]]]  # each fold's folder and record
 
 
 @dataclass(frozen=True)
@@ -97,7 +98,7 @@ def read_record(folder: Path) -> dict[str, Any]:
 
 def load_results(out: Path) -> list[StudyResults]:
     """Trained folds and evaluations under `out`, by study, with the best system first."""
-    found: dict[str, dict[str, dict[int, tuple[Path, dict[str, Any]]]]] = defaultdict(dict)
+    found: dict[str, dict[str, _Folds]] = defaultdict(dict)
     for pattern in (f"*/fold*/{_RECORD}", _RECORD, f"*/{_RECORD}", f"*/mp3_*/{_RECORD}"):
         for file in sorted(out.glob(pattern)):
             if file.parent.name.endswith(".partial"):
@@ -109,8 +110,9 @@ def load_results(out: Path) -> list[StudyResults]:
     return [_study(systems) for systems in found.values()]
 
 
-def _study(systems: dict[str, dict[int, tuple[Path, dict[str, Any]]]]) -> StudyResults:
-    results, any_system = [], {}
+def _study(systems: dict[str, _Folds]) -> StudyResults:
+    results = []
+    any_system: _Folds = {}
     for name, folds in systems.items():
         folds = dict(sorted(folds.items()))
         any_system |= folds

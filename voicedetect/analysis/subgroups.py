@@ -33,7 +33,7 @@ def subgroups(systems: list[SystemResult]) -> pd.DataFrame:
         for by, group, members in _groups(table):
             if not members.any():
                 continue
-            row = {"system": system.name, "by": by, "group": group}
+            row: dict[str, object] = {"system": system.name, "by": by, "group": group}
             row |= {"recordings": int(members.sum()), "accuracy": right[members].mean()}
             for rate, label in _RATES.items():
                 of_class = members & (labels == label)

@@ -15,6 +15,7 @@ from voicedetect.analysis.rates import METRICS
 from voicedetect.analysis.results import StudyResults, SystemResult, load_results
 from voicedetect.analysis.spreadsheet import write_csv
 from voicedetect.analysis.subgroups import subgroups
+from voicedetect.components import without_local_paths
 
 
 @dataclass(frozen=True)
@@ -85,7 +86,7 @@ def ranking(results: StudyResults) -> pd.DataFrame:
 
 
 def flatten(settings: dict[str, Any], prefix: str = "") -> dict[str, Any]:
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, value in settings.items():
         nested = isinstance(value, dict)
         flat |= flatten(value, f"{prefix}{key}.") if nested else {f"{prefix}{key}": value}
@@ -97,7 +98,9 @@ def _variants(systems: list[SystemResult]) -> dict[str, str]:
     kinds: dict[tuple[str, str], dict[str, dict[str, Any]]] = defaultdict(dict)
     for system in systems:
         record = system.record
-        kinds[record["feature"], record["model"]][system.name] = flatten(record["settings"])
+        kinds[record["feature"], record["model"]][system.name] = flatten(
+            without_local_paths(record["settings"])
+        )
     variants = {}
     for alike in kinds.values():
         for name, settings in alike.items():

@@ -11,7 +11,7 @@ from voicedetect.audio.mp3 import bit_rates, mp3_round_trip
 from voicedetect.audio.prepare import level_dbfs, low_pass, sound_span
 from voicedetect.errors import require, require_between, require_count
 
-Range = Sequence[float] | None
+Range = tuple[float, float] | None
 
 
 @dataclass(frozen=True)

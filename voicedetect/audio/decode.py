@@ -1,6 +1,7 @@
 """A file, a zip member or an array becomes mono float32 samples at the working rate."""
 
 import hashlib
+import os
 import zipfile
 import zlib
 from collections.abc import Iterable, Iterator
@@ -22,6 +23,7 @@ MIN_RATE, MAX_RATE = 4_000, 384_000
 # Playlist formats are absent: they would make FFmpeg open other files and addresses.
 _FORMATS = {"format_whitelist": "wav,w64,flac,mp3,mov,aac,ogg,aiff,nsp,caf,matroska"}
 _TOO_LONG = f"longer than the limit of {MAX_SECONDS // 3600} hours"
+_CUT_SHORT = "unreadable (the file is cut short)"
 _BLOCK = 1 << 18
 _WFDB_SUFFIX = ".dat"
 
@@ -39,9 +41,7 @@ def decode(path: Path) -> Audio:
         if path.suffix.lower() == _WFDB_SUFFIX:
             return _decode_wfdb(path)
         with open_source(path) as stream:
-            if not stream.read(1):
-                raise UnusableAudio("empty file")
-            stream.seek(0)
+            _check_whole(stream)
             return decode_stream(stream)
 
 
@@ -56,7 +56,7 @@ def decode_stream(stream: IO[bytes]) -> Audio:
         audio = _assemble(_blocks(container.decode(track), track.rate), track.rate)
         # Other formats only estimate their length.
         if container.format.name == "flac" and len(audio.samples) < (declared - 0.01) * RATE:
-            raise UnusableAudio("unreadable (the file is cut short)")
+            raise UnusableAudio(_CUT_SHORT)
         return audio
 
 
@@ -82,6 +82,19 @@ def content_digest(path: Path) -> str:
                 while block := stream.read(1 << 20):
                     digest.update(block)
     return digest.hexdigest()[:32]
+
+
+def _check_whole(stream: IO[bytes]) -> None:
+    """FFmpeg plays what there is of a WAV or AIFF file that was only partly copied."""
+    start = stream.read(8)
+    if not start:
+        raise UnusableAudio("empty file")
+    if start[:4] in (b"RIFF", b"FORM"):
+        declared = int.from_bytes(start[4:], "little" if start[:4] == b"RIFF" else "big")
+        # Programs that write to a pipe declare about 2 or 4 GB, and some miscount their header.
+        if stream.seek(0, os.SEEK_END) + 1024 < declared < 0x7F000000:
+            raise UnusableAudio(_CUT_SHORT)
+    stream.seek(0)
 
 
 def _blocks(frames: Iterable[av.AudioFrame], rate: int) -> Iterator[np.ndarray]:

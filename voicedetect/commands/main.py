@@ -52,7 +52,7 @@ def main(arguments: list[str] | None = None) -> int:
     return MISTAKE
 
 
-def log_to_standard_error() -> None:
+def log_to_standard_error(level: int = logging.INFO) -> None:
     logger = logging.getLogger("voicedetect")
     logger.handlers, logger.propagate = [logging.StreamHandler()], False
-    logger.setLevel(logging.INFO)
+    logger.setLevel(level)

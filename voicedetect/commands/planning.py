@@ -24,10 +24,10 @@ class Plan:
 
 
 def make_plan(choices: list[Choice]) -> Plan:
-    plan, samples = Plan(), _Samples()
+    plan, planner = Plan(), Planner()
     for choice in choices:
         try:
-            system = _system(choice.config, samples.of(choice.config))
+            system = planner.system(choice.config)
         except TaskMissing as missing:
             if not choice.config["table"]:
                 raise
@@ -40,7 +40,7 @@ def make_plan(choices: list[Choice]) -> Plan:
     return plan
 
 
-class _Samples:
+class Planner:
     """Reads each corpus, and draws each cohort, once per sweep."""
 
     def __init__(self) -> None:
@@ -48,7 +48,18 @@ class _Samples:
         self.samples: dict[str, Sample] = {}
         self.task_of_study: dict[str, str] = {}
 
-    def of(self, config: dict[str, Any]) -> Sample:
+    def system(self, config: dict[str, Any]) -> System:
+        try:
+            return System(config, self._sample(config))
+        except Mismatch as mismatch:
+            fitting = [
+                name
+                for name, model in options("model").items()
+                if mismatch.output in locate(model["view"], View).accepts
+            ]
+            raise UserError(f"{mismatch} It works with: {', '.join(fitting)}.") from mismatch
+
+    def _sample(self, config: dict[str, Any]) -> Sample:
         source, protocol = fingerprint(config["data"], config["skip_unusable"]), protocol_of(config)
         if source not in self.corpora:
             self.corpora[source] = load_corpus(config)
@@ -61,15 +72,3 @@ class _Samples:
             )
             announce(sample)
         return self.samples[key]
-
-
-def _system(config: dict[str, Any], sample: Sample) -> System:
-    try:
-        return System(config, sample)
-    except Mismatch as mismatch:
-        fitting = [
-            name
-            for name, model in options("model").items()
-            if mismatch.output in locate(model["view"], View).accepts
-        ]
-        raise UserError(f"{mismatch} It works with: {', '.join(fitting)}.") from mismatch

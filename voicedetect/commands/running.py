@@ -1,14 +1,16 @@
-"""Runs jobs one after another in this process."""
+"""Runs jobs in this process."""
 
 import logging
 import time
 import warnings
 
+from lightning.fabric.utilities.rank_zero import rank_zero_only
 from lightning.fabric.utilities.warnings import PossibleUserWarning
 
 from voicedetect.analysis.results import read_record
 from voicedetect.analysis.wording import figure
 from voicedetect.training.job import Job
+from voicedetect.training.team import Team
 
 log = logging.getLogger(__name__)
 
@@ -19,23 +21,27 @@ def quieten_lightning() -> None:
     warnings.filterwarnings("ignore", category=PossibleUserWarning)
     warnings.filterwarnings("ignore", "You passed in a `val_dataloader`")
     warnings.filterwarnings("ignore", category=FutureWarning, module=r"lightning\.")
+    if rank_zero_only.rank:  # type: ignore[attr-defined]
+        logging.getLogger("voicedetect").setLevel(logging.WARNING)
 
 
-def run_job(job: Job, position: str) -> None:
+def run_job(job: Job, team: Team, position: str) -> None:
+    if not team.is_leader:
+        if team.agree(False):
+            job.fit()
+        return
     started = time.perf_counter()
     with job.lock():
-        if needed := job.pending():
-            job.run()
+        pending = job.pending()
+        team.agree(None in pending and job.system.distributes)
+        if pending:
+            job.run(pending)
+    took = f"{time.perf_counter() - started:.0f} s" if pending else "skipped, already finished"
+    log.info("[%s] %s: %s (%s)", position, job, outcome(job), took)
+
+
+def outcome(job: Job) -> str:
     folder = job.system.folder(job.fold)
-    outcome = (
-        f"final detector in {folder / 'model.ckpt'}"
-        if job.fold == "all"
-        else f"accuracy {figure(read_record(folder)['accuracy'])}%"
-    )
-    took = f"{time.perf_counter() - started:.0f} s" if needed else "skipped, already finished"
-    log.info("[%s] %s: %s (%s)", position, job, outcome, took)
-
-
-def run_jobs(jobs: list[Job]) -> None:
-    for number, job in enumerate(jobs, start=1):
-        run_job(job, f"{number}/{len(jobs)}")
+    if job.fold == "all":
+        return f"final detector in {folder / 'model.ckpt'}"
+    return f"accuracy {figure(read_record(folder)['accuracy'])}%"

@@ -1,42 +1,43 @@
 """voicedetect train"""
 
-from pathlib import Path
-from typing import TYPE_CHECKING
-
 from voicedetect.commands.memory import reuse_freed_memory
-from voicedetect.commands.settings import expand, show_help
-
-if TYPE_CHECKING:
-    from voicedetect.commands.planning import Plan
+from voicedetect.commands.settings import expand, is_for_hydra, show_help
+from voicedetect.errors import require
 
 _USAGE = "voicedetect train [-m] [key=value[,value...]]..."
 _GROUPS = ["data", "feature", "model", "experiment", "augment", "logger"]
+_TEAM_KEYS = ("accelerator", "devices", "num_nodes", "strategy")
 
 
 def main(arguments: list[str]) -> int:
     if show_help("train", arguments, _USAGE, _GROUPS):
         return 0
     choices = expand("train", arguments)
+    devices = {str([c.config["trainer"].get(key) for key in _TEAM_KEYS]) for c in choices}
+    require(len(devices) == 1, "The devices cannot vary within a sweep. Run one command for each.")
+    for_hydra = list(filter(is_for_hydra, arguments))
+    launcher = any(argument.startswith("hydra/launcher=") for argument in for_hydra)
+    require(
+        launcher or not for_hydra,
+        "Settings under hydra apply only with hydra/launcher=node or slurm. Results go to out=DIR.",
+    )
     reuse_freed_memory()
     # Lightning takes seconds to import, which a mistyped setting should not wait for.
+    from voicedetect.commands.finishing import finish_sweep
+    from voicedetect.commands.launching import launch
     from voicedetect.commands.planning import make_plan
-    from voicedetect.commands.running import quieten_lightning, run_jobs
+    from voicedetect.commands.running import quieten_lightning, run_job
+    from voicedetect.training.team import Team
 
     quieten_lightning()
     plan = make_plan(choices)
-    run_jobs(plan.jobs)
-    _finish(plan)
+    if launcher:
+        launch(plan.jobs, for_hydra)
+    else:
+        team = Team(choices[0].config["trainer"])
+        for number, job in enumerate(plan.jobs, start=1):
+            run_job(job, team, f"{number}/{len(plan.jobs)}")
+        if not team.is_leader:
+            return 0
+    finish_sweep(plan)
     return 0
-
-
-def _finish(plan: "Plan") -> None:
-    from voicedetect.analysis.summary import write_summaries
-    from voicedetect.commands.experiment import finish_experiments
-    from voicedetect.commands.printing import print_summary
-
-    studies = {job.system.sample.study.id for job in plan.jobs}
-    for out in dict.fromkeys(Path(job.system.config["out"]).expanduser() for job in plan.jobs):
-        summaries = [s for s in write_summaries(out) if s.study["id"] in studies]
-        for summary in summaries:
-            print_summary(summary)
-        finish_experiments(plan, summaries, out)

@@ -126,7 +126,9 @@ def _rows(text: str, separator: str) -> Iterator[list[str]]:
 def _tabs(content: bytes) -> Iterator[tuple[str, Iterable[list[str]]]]:
     workbook = CalamineWorkbook.from_filelike(io.BytesIO(content))
     for tab in workbook.sheet_names:
-        cells = workbook.get_sheet_by_name(tab).to_python(skip_empty_area=False, nrows=2 * MAX_ROWS)
+        cells = workbook.get_sheet_by_name(tab, load_merged_cells=False).to_python(
+            skip_empty_area=False, nrows=2 * MAX_ROWS
+        )
         yield tab, ([_text(cell) for cell in row] for row in cells)
 
 

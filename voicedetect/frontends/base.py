@@ -57,6 +57,10 @@ class FrontEnd(nn.Module):
         """Sizes of the runs of channels that belong together, such as an encoder's layers."""
         return [self.channels]
 
+    def row_hz(self) -> list[float] | None:
+        """The frequency of each channel, where channels have one."""
+        return None
+
     def library_version(self) -> str:
         """The version of an outside program that decides the output."""
         return ""

@@ -4,6 +4,7 @@ import hashlib
 import json
 import math
 import os
+import sys
 from collections.abc import Sequence
 from functools import lru_cache
 from pathlib import Path
@@ -135,6 +136,7 @@ def _load(folder: Path, is_whisper: bool, depth: int, device: torch.device) -> t
 @lru_cache
 def _fetch(name: str, revision: str | None) -> tuple[Path, str]:
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+    os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", str(int(not sys.stderr.isatty())))
     hub = import_extra("huggingface_hub", "ssl")
     try:
         for weights in ("model*.safetensors", "pytorch_model*.bin"):

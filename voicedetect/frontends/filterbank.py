@@ -26,12 +26,11 @@ class Wavelet:
         size = 2 ** max(7, math.ceil(math.log2(2 * _BAND_SIGMAS / (2 * math.pi * self.sigma))))
         return np.fft.fftshift(np.fft.ifft(morlet_1d(size, self.xi, self.sigma)))
 
-    def response(self, size: int) -> np.ndarray:
-        """The frequency response on `size` bins."""
-        taps = self.impulse_response
-        wrapped = np.zeros(size, complex)
-        np.add.at(wrapped, (np.arange(len(taps)) - len(taps) // 2) % size, taps)
-        return np.fft.fft(wrapped).real
+    def response(self, size: int, level: int = 0) -> np.ndarray:
+        """The frequency response on `size` bins, folded onto `size >> level` of them."""
+        taps, bins = self.impulse_response[:: 2**level], size >> level
+        wrapped = np.pad(taps, (0, -len(taps) % bins)).reshape(-1, bins).sum(0)
+        return np.fft.fft(np.roll(wrapped, -(len(taps) // 2))).real * 2**level
 
     def band(self, size: int) -> tuple[int, int]:
         """The bins that matter. A broad Morlet wavelet has a second lobe around zero."""
@@ -48,7 +47,7 @@ class FirstOrder:
 
     level: int
     rows: slice
-    bins: Tensor  # (wavelets, width)
+    starts: list[int]  # each wavelet's first bin
     gains: Tensor  # (wavelets, width)
     low: int  # the envelope's bins low..high feed the second order
     high: int
@@ -105,23 +104,27 @@ class FilterBank:
         for wavelet in self.second:
             low, high = wavelet.band(size)
             parents = sum(parent.j < wavelet.j for parent in self.first)
-            response = wavelet.response(size)[np.arange(low, high)]
+            response = wavelet.response(size, self.level(wavelet)).take(
+                np.arange(low, high), mode="wrap"
+            )
             second.append(SecondOrder(self.level(wavelet), parents, low, high, gains(response)))
 
         first, row = [], 0
         for level, members in groupby(self.first, self.level):
             wavelets = list(members)
             bands = [wavelet.band(size) for wavelet in wavelets]
-            width = max(high - low for low, high in bands)
-            bins = np.stack([np.arange(low, low + width) % size for low, _ in bands])
-            responses = np.stack([w.response(size)[b] for w, b in zip(wavelets, bins, strict=True)])
+            width = min(max(high - low for low, high in bands), size >> level)
+            responses = [
+                wavelet.response(size, level).take(np.arange(low, low + width), mode="wrap")
+                for wavelet, (low, _) in zip(wavelets, bands, strict=True)
+            ]
             children = [child for child in second if child.parents > row]
             first.append(
                 FirstOrder(
                     level,
                     slice(row, row + len(wavelets)),
-                    torch.tensor(bins, device=device),
-                    gains(responses),
+                    [low % size for low, _ in bands],
+                    gains(np.stack(responses)),
                     min((child.low for child in children), default=0),
                     max((child.high for child in children), default=0),
                 )

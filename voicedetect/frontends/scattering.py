@@ -18,6 +18,7 @@ from voicedetect.audio import FULL_BAND_HZ, RATE
 from voicedetect.errors import require, require_between
 from voicedetect.frontends.base import FrontEnd
 from voicedetect.frontends.filterbank import FilterBank
+from voicedetect.frontends.kernels import across_cores, modulus
 
 # MATLAB's invariance scale spans 5.152 sigma of the low-pass, whose sigma is 1.59 T in Kymatio.
 T_PER_SCALE = 0.122
@@ -78,19 +79,27 @@ class Scattering(FrontEnd):
             for block in self._blocks(recording, len(waveform)):
                 by_size[_fast_size(block.frames + 2 * block.margin) * self.hop].append(block)
 
-        done: list[dict[int, Tensor]] = [{} for _ in waveforms]
-        budget = _CHUNK_SAMPLES.get(waveforms[0].device.type, _CHUNK_SAMPLES["cpu"])
+        device = waveforms[0].device
+        budget = _CHUNK_SAMPLES.get(device.type, _CHUNK_SAMPLES["cpu"])
+        chunks = []
         for size, blocks in by_size.items():
-            step = max(1, budget // size)
-            for at in range(0, len(blocks), step):
-                chunk = blocks[at : at + step]
-                padded = [
-                    _reflected(waveforms[b.recording], b.start - b.margin * self.hop, size)
-                    for b in chunk
-                ]
-                for b, frames in zip(chunk, self._scatter(torch.stack(padded)), strict=True):
-                    done[b.recording][b.start] = frames[:, b.margin : b.margin + b.frames]
+            count = min(math.ceil(len(blocks) * size / budget), len(blocks))
+            chunks += [(size, blocks[at::count]) for at in range(count)]
+        chunks.sort(key=lambda chunk: -chunk[0] * len(chunk[1]))  # so that the cores end together
+
+        def scatter(chunk: tuple[int, list[_Block]]) -> Tensor:
+            size, blocks = chunk
+            starts = [(waveforms[b.recording], b.start - b.margin * self.hop) for b in blocks]
+            return self._scatter(torch.stack([_reflected(*start, size) for start in starts]))
+
+        done: list[dict[int, Tensor]] = [{} for _ in waveforms]
+        for (_, blocks), outputs in zip(chunks, across_cores(scatter, chunks, device), strict=True):
+            for b, frames in zip(blocks, outputs, strict=True):
+                done[b.recording][b.start] = frames[:, b.margin : b.margin + b.frames]
         return [torch.cat([parts[start] for start in sorted(parts)], dim=1) for parts in done]
+
+    def row_hz(self) -> list[float]:
+        return [path[0] for path in self.path_hz]
 
     def _blocks(self, recording: int, length: int) -> list[_Block]:
         # Kymatio centres the signal in its padding, which sets the position of its first frame.
@@ -112,24 +121,23 @@ class Scattering(FrontEnd):
         sums = []
 
         def envelope(bands: Tensor, level: int) -> Tensor:
-            analytic = torch.fft.ifft(bands, n=size >> level, norm="forward")
-            squares = torch.view_as_real(analytic).square_()
-            modulus = torch.add(squares[..., 0], squares[..., 1]).sqrt_()
-            sums.append(modulus.unflatten(-1, (-1, self.hop >> level)) @ windows[level])
-            return modulus
+            values = modulus(torch.fft.ifft(bands, n=size >> level, norm="forward"))
+            sums.append(values.unflatten(-1, (-1, self.hop >> level)) @ windows[level])
+            return values
 
         # Without a fade, the click where the ends meet would swamp quiet bands near the edges.
         fade = torch.hann_window(self.hop, device=signals.device).view(2, -1)
         signals[:, : self.hop // 2] *= fade[0]
         signals[:, -self.hop // 2 :] *= fade[1]
-        spectrum = torch.fft.fft(signals)
+        spectrum = torch.fft.fft(signals).repeat(1, 2)  # twice, so that bands can wrap around
         zero = -first[0].low
         spectra = spectrum.new_empty(count, len(self.bank.first), zero + first[0].high)
         for stage in first:
-            bands = spectrum.index_select(1, stage.bins.flatten()).view(count, *stage.bins.shape)
-            modulus = envelope(bands.mul_(stage.gains), stage.level)
+            width = stage.gains.shape[1]
+            bands = torch.stack([spectrum[:, start : start + width] for start in stage.starts], 1)
+            envelopes = envelope(bands.mul_(stage.gains), stage.level)
             if stage.high:
-                half = torch.fft.rfft(modulus)
+                half = torch.fft.rfft(envelopes)
                 spectra[:, stage.rows, zero : zero + stage.high] = half[..., : stage.high]
                 mirrored = half[..., 1 : 1 - stage.low].flip(-1).conj()
                 spectra[:, stage.rows, zero + stage.low : zero] = mirrored
@@ -138,11 +146,11 @@ class Scattering(FrontEnd):
             envelope(bands * child.gains, child.level)
 
         # Each hop has given a share to each frame near it; a frame is a diagonal of those shares.
-        shares = torch.cat(sums, dim=1)
-        frames = sum(
-            shares[..., tap].roll(self._reach - tap, dims=-1) for tap in range(2 * self._reach)
+        shares = torch.cat(sums, dim=1).permute(3, 0, 1, 2)
+        frames = torch.stack(
+            [share.roll(self._reach - tap, -1) for tap, share in enumerate(shares)]
         )
-        return (torch.abs(frames[:, order]) + self.eps).log()  # type: ignore[index]
+        return (frames.sum(0)[:, order].abs() + self.eps).log()
 
     def _windows_and_order(self, device: torch.device) -> tuple[list[Tensor], Tensor]:
         """The low-pass at each level, as (samples in a hop, hops), and Kymatio's row order."""

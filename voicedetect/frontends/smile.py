@@ -1,6 +1,5 @@
 """openSMILE's functionals, from the `opensmile` package."""
 
-from concurrent.futures import ThreadPoolExecutor
 from importlib.metadata import version
 
 import numpy as np
@@ -10,6 +9,7 @@ from torch import Tensor
 from voicedetect.audio import FULL_BAND_HZ, RATE
 from voicedetect.errors import require
 from voicedetect.frontends.base import FrontEnd, Output, import_extra
+from voicedetect.frontends.kernels import across_cores
 
 _LARGEST_PCM = 32767 / 32768
 
@@ -28,8 +28,8 @@ class OpenSmile(FrontEnd):
 
     def transform(self, waveforms: list[Tensor]) -> list[Tensor]:
         # The library runs outside the GIL, with one instance per call.
-        with ThreadPoolExecutor(torch.get_num_threads()) as pool:
-            vectors = list(pool.map(self._functionals, (w.cpu().numpy() for w in waveforms)))
+        samples = [waveform.cpu().numpy() for waveform in waveforms]
+        vectors = across_cores(self._functionals, samples, torch.device("cpu"))
         return list(torch.from_numpy(np.stack(vectors)).to(waveforms[0].device))
 
     def library_version(self) -> str:

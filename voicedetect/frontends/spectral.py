@@ -11,6 +11,7 @@ from torch.nn.functional import pad
 from voicedetect.audio import FULL_BAND_HZ, RATE
 from voicedetect.errors import require, require_between, require_count
 from voicedetect.frontends.base import FrontEnd
+from voicedetect.frontends.kernels import across_cores, modulus
 
 _FLOOR = 1e-5  # fixed, where librosa's and torchaudio's follow the loudest frame
 _BLOCK_FRAMES = 2048
@@ -42,7 +43,10 @@ class Spectrogram(FrontEnd):
         self.register_buffer("window", window, persistent=False)
 
     def transform(self, waveforms: list[Tensor]) -> list[Tensor]:
-        return [self.recording(waveform) for waveform in waveforms]
+        return across_cores(self.recording, waveforms, waveforms[0].device)
+
+    def row_hz(self) -> list[float] | None:
+        return [row * RATE / self.n_fft for row in range(self.channels)]
 
     def recording(self, waveform: Tensor) -> Tensor:
         padded = pad(waveform, (self.n_fft // 2, self.n_fft // 2))
@@ -60,9 +64,7 @@ class Spectrogram(FrontEnd):
                 normalized=False,
                 center=False,
             )
-            # Several times quicker than abs(), whose guard against overflow is not needed here.
-            squares = torch.view_as_real(spectrum.T).square_()
-            blocks.append(self.from_magnitude((squares[..., 0] + squares[..., 1]).sqrt_()))
+            blocks.append(self.from_magnitude(modulus(spectrum.T)))
         return (blocks[0] if len(blocks) == 1 else torch.cat(blocks)).T
 
     def from_magnitude(self, magnitude: Tensor) -> Tensor:
@@ -93,6 +95,9 @@ class Mel(Spectrogram):
         self.register_buffer("filters", filters, persistent=False)
         self.channels = filters.shape[1]
 
+    def row_hz(self) -> list[float] | None:
+        return (self.filters.argmax(0) * RATE / self.n_fft).tolist()
+
     def from_magnitude(self, magnitude: Tensor) -> Tensor:
         return _decibels(magnitude @ self.filters)
 
@@ -121,6 +126,9 @@ class MFCC(Mel):
         self.register_buffer("dct", dct, persistent=False)
         self.register_buffer("slopes", _savitzky_golay_slopes(), persistent=False)
         self.channels = n_mfcc * (3 if deltas else 1)
+
+    def row_hz(self) -> None:
+        return None
 
     def from_magnitude(self, magnitude: Tensor) -> Tensor:
         return super().from_magnitude(magnitude) @ self.dct

@@ -82,19 +82,23 @@ class CNN2D(Classifier):
     def __init__(
         self,
         shape: Sequence[int],
-        filters: Sequence[int] = (8, 16),
+        filters: Sequence[int] = (16, 32),
+        pool: Sequence[int] = (1, 8),
         hidden: Sequence[int] = (64, 32),
         dropout: float = 0.25,
     ) -> None:
         super().__init__(shape)
         self.filters, self.hidden = _sizes("filters", filters), _sizes("hidden", hidden)
-        self.dropout = dropout
+        self.pool, self.dropout = _sizes("pool", pool), dropout
+        require(len(pool) == 2, "model.classifier.pool must be [rows,frames].")
         self.convolutions = nn.Sequential()
         for before, after in pairwise([1, *filters]):
             convolution = nn.Conv2d(before, after, 3, padding=1, bias=False)
-            self.convolutions.extend([convolution, *_normalise_and_pool(after, 2)])
+            self.convolutions.extend([convolution, *_normalise_and_pool(after, (pool[0], pool[1]))])
         self.convolutions.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
-        pooled = math.prod(math.ceil(size / 2 ** len(filters)) for size in shape)
+        pooled = math.prod(
+            math.ceil(n / p ** len(filters)) for n, p in zip(shape, pool, strict=True)
+        )
         self.head = _dense(filters[-1] * pooled, hidden, dropout)
 
     def forward(self, examples: Tensor) -> Tensor:
@@ -136,7 +140,7 @@ def _image(examples: Tensor) -> Tensor:
     return examples.contiguous()[..., None].permute(0, 3, 1, 2)
 
 
-def _normalise_and_pool(channels: int, pool: int | tuple[int, int]) -> list[nn.Module]:
+def _normalise_and_pool(channels: int, pool: tuple[int, int]) -> list[nn.Module]:
     # Pooling before the ReLU gives the same result on fewer values.
     return [nn.BatchNorm2d(channels), nn.MaxPool2d(pool, ceil_mode=True), nn.ReLU(inplace=True)]
 

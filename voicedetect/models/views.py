@@ -24,6 +24,10 @@ class View:
         """(C, F) features to (examples, ...)."""
         raise NotImplementedError
 
+    def times(self, count: int, frontend: FrontEnd) -> Tensor:
+        """For a view that votes, the second at the middle of each example."""
+        raise NotImplementedError
+
     def decide(self, probabilities: Tensor, threshold: float) -> Decision:
         """The share of votes, with a tie going to the mean probability; or else that mean."""
         mean = probabilities.mean()
@@ -40,6 +44,9 @@ class Frames(View):
 
     def examples(self, features: Tensor, frontend: FrontEnd) -> Tensor:
         return features.T
+
+    def times(self, count: int, frontend: FrontEnd) -> Tensor:
+        return torch.arange(count) / frontend.frame_rate
 
     def decide(self, probabilities: Tensor, threshold: float) -> Decision:
         if len(probabilities) == 1:  # a lone vote would throw the ranking away
@@ -111,6 +118,9 @@ class Segments(View):
             round(ms * frontend.frame_rate / 1000) for ms in (self.length_ms, self.hop_ms)
         )
         return _repeat_to(features, length).unfold(1, length, hop).transpose(0, 1)
+
+    def times(self, count: int, frontend: FrontEnd) -> Tensor:
+        return (torch.arange(count) * self.hop_ms + self.length_ms / 2) / 1000
 
 
 def _repeat_to(features: Tensor, width: int) -> Tensor:

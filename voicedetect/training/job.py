@@ -30,6 +30,7 @@ from voicedetect.training.trainer import new_trainer
 class Job:
     system: System
     fold: int | str
+    gpu: int | None = None  # which one, when jobs share a node
 
     def __str__(self) -> str:
         return f"{self.system.name} fold {self.fold}"
@@ -43,10 +44,10 @@ class Job:
         folder = self.system.folder(self.fold)
         return FileLock(folder.with_name(f".{folder.name}.lock"))
 
-    def run(self) -> None:
-        """Does what is pending. The caller holds the lock."""
-        system, pending = self.system, self.pending()
-        with track(system.config["logger"], self._description()) as tracker:
+    def run(self, pending: list[int | None]) -> None:
+        """The caller holds the lock."""
+        system = self.system
+        with track(system.config, self._description()) as tracker:
             if None in pending:
                 curve: list[dict[str, float]] = []
 
@@ -61,7 +62,7 @@ class Job:
                 earlier = read_record(system.folder(self.fold))
                 curve, facts = [], {key: earlier[key] for key in ("fit", "environment")}
             for rate in pending:
-                tracker.result(*self._test_and_write(detector, rate, facts, curve), rate)
+                tracker.result(*self._test_and_write(detector, rate, facts, curve))
 
     def fit(self, record: Record = lambda point: None) -> tuple[Detector, dict[str, Any]]:
         """Under DDP, every process calls this."""
@@ -78,7 +79,7 @@ class Job:
         data = VoiceDataModule(
             split,
             detector,
-            self._extractor(detector),
+            self.extractor(detector),
             fit.batch_size,
             system.augmentation,
             system.seed,
@@ -117,7 +118,7 @@ class Job:
         predictions = controls = None
         if self.fold != "all":
             tested = table[table["fold"] == self.fold]
-            predictions = score_table(detector, self._extractor(detector), tested, mp3_kbps)
+            predictions = score_table(detector, self.extractor(detector), tested, mp3_kbps)
             controls = control_predictions(table, [int(self.fold)])
             record |= fold_metrics(predictions, controls)
         config = {**system.config, "fold": self.fold, "mp3_kbps": mp3_kbps}
@@ -140,9 +141,10 @@ class Job:
         }
 
     def _trainer(self, decided: dict[str, Any]) -> Trainer:
-        return new_trainer({**self.system.config["trainer"], **decided})
+        placed = {} if self.gpu is None else {"devices": [self.gpu]}
+        return new_trainer({**self.system.config["trainer"], **decided, **placed})
 
-    def _extractor(self, detector: Detector) -> Extractor:
+    def extractor(self, detector: Detector) -> Extractor:
         return Extractor(
             detector.frontend, detector.preparation, self.system.cache, detector.device
         )

@@ -1,0 +1,23 @@
+# @package _global_
+# voicedetect train experiment=best data=svd data.path=DIR
+# Needs the ssl extra, and fetches 1.3 GB of encoders once.
+defaults:
+  - override /feature: fusion
+  - override /model: stack
+
+fold: each
+feature:
+  parts:
+    mfcc: null
+    quality:
+      _target_: voicedetect.frontends.quality.VoiceQuality
+    wav2vec2:
+      _target_: voicedetect.frontends.encoder.Encoder
+      encoder: facebook/wav2vec2-base-960h
+      layers: [1, 2, 3, 4]
+      average_layers: false
+    whisper:
+      _target_: voicedetect.frontends.encoder.Encoder
+      encoder: openai/whisper-small
+      layers: [1, 2, 3, 4]
+      average_layers: false

@@ -1,0 +1,7 @@
+# @package _global_
+defaults:
+  - /model: logreg
+
+feature:
+  name: quality
+  _target_: voicedetect.frontends.quality.VoiceQuality

@@ -1,0 +1,59 @@
+import sys
+from pathlib import Path
+
+import av
+import numpy as np
+import pandas as pd
+import torch
+
+from voicedetect.audio.decode import decode
+
+ROOT = Path(__file__).parents[1]
+TRAIN = [sys.executable, str(ROOT / "train.py")]
+
+
+def samples_of(path):
+    return decode(Path(path)).samples
+
+
+def noise(length, seed=0):
+    return 0.05 * torch.randn(length, generator=torch.Generator().manual_seed(seed))
+
+
+def write_audio(path, samples, rate=16000, codec="pcm_s16le", channels=1, container=None):
+    layout = {1: "mono", 2: "stereo"}[channels]
+    with open(path, "wb") as file, av.open(file, "w", format=container) as output:
+        track = output.add_stream(codec, rate=rate, layout=layout)
+        planes = np.tile(np.asarray(samples, np.float32), (channels, 1))
+        frame = av.AudioFrame.from_ndarray(planes, format="fltp", layout=layout)
+        frame.sample_rate, frame.pts = rate, 0
+        output.mux([*track.encode(frame), *track.encode(None)])
+    return path
+
+
+def write_manifest(path, table):
+    table.drop(columns=["visit", "date"], errors="ignore").to_csv(path, index=False)
+    return ["data=manifest", f"data.path={path}"]
+
+
+def predictions_in(folder, pattern="*/fold*/predictions.csv"):
+    files = sorted(folder.glob(pattern))
+    assert files
+    tables = [pd.read_csv(file, dtype={"speaker": str}) for file in files]
+    return pd.concat(tables, ignore_index=True)
+
+
+def scored(labels, scores, **columns):
+    """A predictions table from zeros and ones."""
+    names = np.array(["healthy", "pathological"])
+    scores = np.asarray(scores, float)
+    return pd.DataFrame(
+        {
+            "speaker": [str(number) for number in range(len(scores))],
+            "label": names[np.asarray(labels, int)],
+            "fold": 0,
+            "score": scores,
+            "prediction": names[(scores > 0.5).astype(int)],
+            **columns,
+        }
+    )

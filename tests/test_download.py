@@ -1,0 +1,143 @@
+import hashlib
+import io
+import json
+import threading
+import unicodedata
+import zipfile
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import pytest
+
+from voicedetect.cache import Cache
+from voicedetect.corpora.svd import SVD
+from voicedetect.corpora.voiced import Voiced
+from voicedetect.download import transfer
+
+TABLE = "AufnahmeID,AufnahmeTyp,SprecherID\n1,n,1\n2,p,2\n3,p,3\n"
+
+
+class Handler(BaseHTTPRequestHandler):
+    """Serves `files`, with the next of `faults` for each request of an archive."""
+
+    def do_GET(self):
+        server, asked = self.server, self.headers.get("Range")
+        server.requests.append((self.path, asked))
+        fault = server.faults.pop(0) if server.faults and self.path.endswith(".zip") else None
+        if fault == "busy" or self.path not in server.files:
+            self.send_error(503 if fault else 404)
+            return
+        start = int(asked[6:-1]) if asked and fault != "no ranges" else 0
+        body = server.files[self.path][start:]
+        self.send_response(206 if start else 200)
+        self.send_header("Content-Length", len(body))
+        self.end_headers()
+        self.wfile.write({"cut": body[:100_000], "garbled": body[::-1]}.get(fault, body))
+
+    def log_message(self, *arguments):
+        pass
+
+
+@pytest.fixture
+def server(monkeypatch):
+    monkeypatch.setattr(transfer, "PAUSE_SECONDS", 0)
+    monkeypatch.setenv("NO_PROXY", "127.0.0.1")
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        server.files, server.faults, server.requests = {}, [], []
+        server.url = f"http://127.0.0.1:{server.server_port}"
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        yield server
+        server.shutdown()
+
+
+def zipped(members):
+    file = io.BytesIO()
+    with zipfile.ZipFile(file, "w") as archive:
+        for name, content in members.items():
+            archive.writestr(name, content)
+    return file.getvalue()
+
+
+def publish(server, archives):
+    files = []
+    for at, (name, content) in enumerate(archives.items()):
+        server.files[f"/{at}.zip"] = content
+        entry = {"key": unicodedata.normalize("NFD", name), "size": len(content)}
+        entry["checksum"] = f"md5:{hashlib.md5(content).hexdigest()}"
+        files.append(entry | {"links": {"self": f"{server.url}/{at}.zip"}})
+    server.files["/record"] = json.dumps({"files": files}).encode()
+    return ["--url", f"{server.url}/record"]
+
+
+@pytest.fixture
+def record(server):
+    def visit(number, **extra):
+        speech = {f"../{number}/{number}-phrase.nsp": bytes(range(256)) * 1000}
+        return zipped(speech | {f"{number}-phrase-egg.egg": "x", f"{number}-a_h.nsp": "x"} | extra)
+
+    server.files["/voice_data.csv"] = TABLE.encode()
+    return publish(
+        server,
+        {"healthy.zip": visit(1), "Ödem.zip": visit(2), "Polyp.zip": visit(3), "data.zip": b""},
+    )
+
+
+def kept(folder):
+    files = (file.relative_to(folder) for file in folder.rglob("*") if file.is_file())
+    return sorted(str(file) for file in files if file.parts[0] != ".downloads")
+
+
+def test_chosen_diagnoses_arrive_once_with_only_the_speech(run, server, record, tmp_path):
+    result = run("download", "svd", tmp_path, *record, "--diagnoses", "ödem")
+    assert (result.status, "CC BY 4.0" in result.out) == (0, True)
+    assert kept(tmp_path) == [
+        "1/sentences/1-phrase.nsp",
+        "2/sentences/2-phrase.nsp",
+        "voice_data.csv",
+    ]
+    server.requests.clear()
+    run("download", "svd", tmp_path, *record)
+    assert [path for path, _ in server.requests] == ["/record", "/2.zip"]
+    assert len(SVD(str(tmp_path)).read(Cache()).table) == 3
+    assert "--list" in run("download", "svd", tmp_path, *record, "--diagnoses", "flu").err
+    assert "Ödem" in run("download", "svd", "--list", *record).out
+
+
+@pytest.mark.parametrize("faults", [["cut", "busy", "cut"], ["cut", "no ranges"], ["garbled"]])
+def test_a_faulty_connection_is_survived(run, server, record, tmp_path, faults):
+    server.faults = list(faults)
+    assert run("download", "svd", tmp_path, *record).status == 0
+    assert (tmp_path / "3/sentences/3-phrase.nsp").read_bytes() == bytes(range(256)) * 1000
+    assert any(asked for _, asked in server.requests) == ("cut" in faults)
+
+
+def test_a_later_run_resumes(run, server, record, tmp_path):
+    server.faults = ["cut"] + ["busy"] * (transfer.ATTEMPTS - 1)
+    assert "again to resume" in run("download", "svd", tmp_path, *record).err
+    server.requests.clear()
+    assert run("download", "svd", tmp_path, *record).status == 0
+    assert server.requests[1] == ("/2.zip", "bytes=65536-")
+
+
+def test_a_wrong_checksum_keeps_nothing(run, server, record, tmp_path):
+    server.faults = ["garbled"] * 2
+    assert "checksum" in run("download", "svd", tmp_path, *record).err
+    assert kept(tmp_path) == []
+
+
+def test_real_svd_archives(run, server, shared, tmp_path):
+    archives = {file.name: file.read_bytes() for file in shared.glob("svd-downloads/zenodo/*.zip")}
+    assert run("download", "svd", tmp_path, *publish(server, archives)).status == 0
+    assert len(SVD(str(tmp_path), "vowels").read(Cache()).table) == 45
+
+
+def test_voiced_is_checked_against_its_own_list(run, server, shared, tmp_path):
+    members = {
+        f"voiced-1.0.0/{file.name}": file.read_bytes() for file in (shared / "voiced").iterdir()
+    }
+    command = ["download", "voiced", tmp_path, "--url", f"{server.url}/voiced.zip"]
+    server.files["/voiced.zip"] = zipped(members | {"voiced-1.0.0/voice007.dat": "other"})
+    assert "voice007.dat" in run(*command).err
+    server.files["/voiced.zip"] = zipped(members)
+    assert run(*command).status == 0
+    assert len(Voiced(str(tmp_path)).read(Cache()).table) == 208
+    assert not (tmp_path / "voice001.txt").exists()

@@ -1,0 +1,47 @@
+import json
+
+import pandas as pd
+import pytest
+import torch
+from helpers import noise, predictions_in
+
+from voicedetect import Detector, Scattering
+from voicedetect.frontends.quality import VoiceQuality
+from voicedetect.frontends.spectral import MFCC
+
+pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
+
+
+@pytest.mark.parametrize("frontend", [Scattering(), MFCC(deltas=True), VoiceQuality()])
+def test_features_match_the_cpu_even_under_mixed_precision(frontend):
+    waveforms = [noise(length, length) for length in (9000, 20_000, 20_100, 300_000)]
+    expected = frontend.cpu().each(waveforms)
+    with torch.autocast("cuda"):
+        features = frontend.cuda().each([waveform.cuda() for waveform in waveforms])
+    assert all(item.is_cuda and item.dtype == torch.float32 for item in features)
+    torch.testing.assert_close([item.cpu() for item in features], expected, atol=1e-2, rtol=0)
+
+
+@pytest.mark.parametrize(
+    "system",
+    [
+        ["feature=wsn"],
+        ["feature=mfcc", "trainer.precision=16-mixed"],
+        ["feature=waveform"],
+        ["feature=mel", "model=rf"],
+        ["feature=fusion", "model=stack"],
+    ],
+)
+def test_a_detector_trained_on_the_gpu_scores_alike_on_the_cpu(train, system):
+    folder = train(*system, "trainer.max_epochs=2").folder
+    (fold,) = folder.glob("*/fold0")
+    assert "CPU" not in json.loads((fold / "metrics.json").read_text())["environment"]["device"]
+    saved = predictions_in(folder)
+    scores = [result.score for result in Detector.load(fold / "model.ckpt").predict(saved["path"])]
+    assert scores == pytest.approx(list(saved["score"]), abs=0.06)  # one frame's vote
+
+
+def test_lbfgs_starts_as_on_the_cpu(train):
+    folders = [train(f"trainer.accelerator={name}", out=name).folder for name in ("cuda", "cpu")]
+    losses = [pd.read_csv(next(f.glob("*/*/training.csv")))["train_loss"][:4] for f in folders]
+    assert list(losses[0]) == pytest.approx(list(losses[1]), rel=1e-2)

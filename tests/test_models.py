@@ -1,0 +1,182 @@
+import copy
+import io
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from lightning.pytorch import Trainer
+from scipy import stats
+from sklearn import ensemble, linear_model, svm
+from sklearn.model_selection import LeaveOneGroupOut, cross_val_predict
+from torch import nn
+from torch.utils.data import DataLoader
+
+from voicedetect.components import build, describe
+from voicedetect.frontends.spectral import MFCC
+from voicedetect.frontends.waveform import Waveform
+from voicedetect.models.base import Classifier, TrainingSet
+from voicedetect.models.linear import LogisticRegression, inner_splits
+from voicedetect.models.networks import MLP
+from voicedetect.models.stack import Stack, ridge
+from voicedetect.models.standardiser import Standardiser
+from voicedetect.models.svm import SVM
+from voicedetect.models.trees import AdaBoost, RandomForest
+from voicedetect.models.views import Frames, Image, Pooled, Segments
+from voicedetect.training.examples import WholeSet
+from voicedetect.training.lbfgs import FullBatch
+
+FRAMES = MFCC()
+
+
+def problem(count=150, width=6, seed=0):
+    random = np.random.default_rng(seed)
+    inputs = random.normal(size=(count, width)).astype(np.float32)
+    labels = (inputs[:, 0] + inputs[:, 1] * inputs[:, 2] + random.normal(size=count) > 0).astype(
+        int
+    )
+    return TrainingSet(inputs, labels, np.arange(count) // 2, [width], seed)
+
+
+def reloaded(classifier):
+    file = io.BytesIO()
+    torch.save(classifier.state_dict(), file)
+    file.seek(0)
+    twin = build(describe(classifier), Classifier)
+    twin.load_state_dict(torch.load(file, weights_only=True))
+    return twin
+
+
+@pytest.mark.parametrize(
+    ("ours", "theirs"),
+    [
+        (SVM((6,)), svm.SVC()),
+        (SVM((6,), "poly"), svm.SVC(kernel="poly", degree=2, coef0=1)),
+        (RandomForest((6,)), ensemble.RandomForestClassifier(random_state=0)),
+        (AdaBoost((6,)), ensemble.AdaBoostClassifier(random_state=0)),
+        (LogisticRegression((6,), C=0.1), linear_model.LogisticRegression(C=0.1)),
+    ],
+)
+def test_stored_tensors_predict_as_scikit_learn_does(ours, theirs):
+    data, unseen = problem(), problem(seed=1).inputs
+    ours.fit(data)
+    theirs.fit(data.inputs, data.labels)
+    logits = reloaded(ours)(torch.from_numpy(unseen))
+    if isinstance(theirs, svm.SVC):
+        np.testing.assert_allclose(logits, theirs.decision_function(unseen), atol=1e-4)
+    else:
+        np.testing.assert_allclose(logits.sigmoid(), theirs.predict_proba(unseen)[:, 1], atol=1e-4)
+
+
+def test_inner_folds_keep_speakers_apart():
+    data = problem()
+    for train, held in inner_splits(data, 5):
+        assert not set(data.speakers[train]) & set(data.speakers[held])
+
+
+@pytest.mark.parametrize("chunk_rows", [1000, 37])
+def test_lbfgs_under_lightning_matches_plain_torch(chunk_rows):
+    data = problem()
+    inputs, labels = torch.tensor(data.inputs).double(), torch.tensor(data.labels)
+    torch.manual_seed(0)
+    ours = MLP((6,), hidden=16).double()
+    plain = copy.deepcopy(nn.Sequential(ours.inner, nn.ReLU(), ours.outer))
+    optimizer = torch.optim.LBFGS(
+        plain.parameters(),
+        max_iter=12,
+        max_eval=999,
+        tolerance_grad=1e-6,
+        history_size=10,
+        line_search_fn="strong_wolfe",
+    )
+    expected = []
+
+    def closure():
+        optimizer.zero_grad()
+        loss = nn.functional.cross_entropy(plain(inputs), labels)
+        loss.backward()
+        expected.append(loss.item())
+        return loss
+
+    optimizer.step(closure)
+
+    fit, curve = FullBatch(max_iterations=12, chunk_rows=chunk_rows), []
+    fit.classifier, fit.record = ours, curve.append
+    batch = WholeSet(inputs, labels.double(), data.speakers)
+    quiet = {"logger": False, "enable_checkpointing": False, "enable_progress_bar": False}
+    loader = DataLoader([batch], batch_size=None, collate_fn=lambda whole: whole)
+    Trainer(accelerator="cpu", max_epochs=1, **quiet).fit(fit, loader)
+
+    assert [point["train_loss"] for point in curve] == pytest.approx(expected, rel=1e-7)
+    for mine, theirs in zip(ours.parameters(), plain.parameters(), strict=True):
+        torch.testing.assert_close(mine, theirs, atol=1e-6, rtol=0)
+
+
+@pytest.mark.parametrize(
+    ("probabilities", "decision"),
+    [
+        ([0.6, 0.6, 0.0], (2 / 3, True)),
+        ([0.4, 0.4, 1.0], (1 / 3, False)),
+        ([0.9, 0.4], (0.5, True)),
+        ([0.6, 0.1], (0.5, False)),
+    ],
+)
+def test_the_majority_decides_and_a_tie_goes_to_the_mean(probabilities, decision):
+    assert Frames().decide(torch.tensor(probabilities).double(), 0.5) == pytest.approx(decision)
+
+
+def test_pooled_statistics_match_scipy():
+    features = torch.rand(13, 200, generator=torch.Generator().manual_seed(0)) ** 3
+    values = features.numpy()
+    expected = [values.mean(1), values.std(1), stats.skew(values, 1), stats.kurtosis(values, 1)]
+    np.testing.assert_allclose(Pooled().examples(features, FRAMES)[0], expected, atol=1e-4)
+    assert Pooled().examples(torch.full((2, 9), -100.0), FRAMES)[0, 1:].abs().max() < 1e-4
+
+
+@given(st.integers(1, 3000))
+def test_images_cover_every_frame_without_padding(frames):
+    images = Image().examples(torch.arange(1.0, frames + 1)[None], FRAMES)
+    assert images.shape == (-(-frames // 600), 1, 600)
+    assert set(images.flatten().tolist()) == set(range(1, frames + 1))
+
+
+def test_segments_are_250_ms_every_50_ms():
+    segments = Segments().examples(torch.arange(16000.0)[None], Waveform())
+    assert segments.shape == (16, 1, 4000)
+    assert segments[1, 0, 0] == 800
+
+
+def test_standardiser_pools_time_and_leaves_constants_alone():
+    examples = 5 + 3 * torch.randn(40, 3, 7, generator=torch.Generator().manual_seed(0))
+    examples[:, 2] = -100
+    standardiser = Standardiser((3, 7), has_time_axis=True)
+    standardiser.fit(examples.split(9))
+    z = standardiser(examples)
+    torch.testing.assert_close(z.mean((0, 2)), torch.zeros(3), atol=1e-5, rtol=0)
+    torch.testing.assert_close(z.std((0, 2), correction=0), torch.tensor([1.0, 1, 0]))
+
+
+@pytest.mark.parametrize("width", [6, 80])
+def test_closed_form_held_out_scores_are_those_of_refitting(width):
+    data = problem(45, width)
+    weights, held_out, _ = ridge(data.inputs, 2.0 * data.labels - 1, data.speakers, [0.5])
+    design = np.column_stack([data.inputs / np.sqrt(width), np.ones(45)])
+    model = linear_model.Ridge(0.5, fit_intercept=False)
+    expected = cross_val_predict(
+        model, design, 2 * data.labels - 1, groups=data.speakers, cv=LeaveOneGroupOut()
+    )
+    np.testing.assert_allclose(held_out, expected, atol=1e-5)
+    fitted = model.fit(design, 2 * data.labels - 1).predict(design)
+    np.testing.assert_allclose(data.inputs @ weights[:-1] + weights[-1], fitted, atol=1e-5)
+
+
+def test_the_stack_prefers_the_useful_block_and_is_calibrated():
+    data, unseen = problem(600, 106), problem(4000, 106, seed=1)
+    stack = Stack((106,))
+    useful, noise = stack.fit(replace(data, blocks=[6, 100]))["block_weights"]
+    assert useful > 2 * noise
+    scores = reloaded(stack)(torch.from_numpy(unseen.inputs)).sigmoid().numpy()
+    for side in (scores < 0.3, abs(scores - 0.5) < 0.2, scores > 0.7):
+        assert unseen.labels[side].mean() == pytest.approx(scores[side].mean(), abs=0.06)

@@ -1,0 +1,109 @@
+import csv
+import os
+import re
+import shutil
+import subprocess
+
+import pandas as pd
+import pytest
+from helpers import write_manifest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from voicedetect.commands.main import main
+from voicedetect.formulas import as_text, from_text
+
+HOSTILE = ["<b>x</b>", "=1+1", "@SUM(A1)", r"\input{x} 5% $a$"]
+
+
+@pytest.fixture(scope="module")
+def out(voices, tmp_path_factory):
+    """Labels that age gives away and the voices do not, under awkward names."""
+    folder = tmp_path_factory.mktemp("report")
+    ill = voices.index // 4 % 2
+    table = voices.assign(
+        label=["pathological" if i else "healthy" for i in ill],
+        age=25 + 40 * ill + voices.index % 5,
+        speaker=[*HOSTILE, *voices["speaker"][4:]],
+        diagnosis=[HOSTILE[at % 4] if i else "" for at, i in enumerate(ill)],
+    )
+    data = write_manifest(folder / "my.csv", table)
+    assert (
+        main(
+            [
+                "train",
+                *data,
+                "feature=mfcc",
+                "model=svm,logreg",
+                "folds=2",
+                "fold=each",
+                f"out={folder}",
+            ]
+        )
+        == 0
+    )
+    assert main(["report", str(folder)]) == 0
+    return folder
+
+
+def test_a_planted_confound_is_reported(out, run):
+    summary = pd.read_csv(out / "summary.csv").set_index("system")
+    assert summary["accuracy"]["control:age"] == 1
+    assert {"control:sex", "control:duration", "control:level"} < set(summary.index)
+    assert "do not beat age alone (100.0%)" in (out / "report.html").read_text(encoding="utf-8")
+    inspected = run("inspect", "data=manifest", f"data.path={out / 'my.csv'}", "folds=2")
+    assert re.search(r"^age +100.0 .*confound", inspected.out, re.MULTILINE)
+
+
+def test_users_text_stays_text_in_every_table(out):
+    cells = {
+        cell
+        for file in out.rglob("*.csv")
+        if file.name != "my.csv"
+        for row in csv.reader(file.read_text(encoding="utf-8").splitlines())
+        for cell in row
+    }
+    assert {"'=1+1", "'@SUM(A1)", "<b>x</b>"} <= cells
+    assert not [cell for cell in cells if re.match(r"[=@+]|-\D", cell)]
+    (latex,) = (file.read_text(encoding="utf-8") for file in out.glob("tables/subgroups-*.tex"))
+    assert r"\textbackslash{}input\{x\} 5\% \$a\$" in latex
+    assert r"\textless{}b\textgreater{}x" in latex
+
+
+@given(st.text("'=+-@ \ta1"))
+def test_guarding_a_cell_can_be_undone(cell):
+    assert from_text(as_text(cell)) == cell
+    assert not as_text(cell).lstrip().startswith(("=", "+", "-", "@"))
+
+
+def test_the_page_is_self_contained_and_names_nobody(out):
+    page = (out / "report.html").read_text(encoding="utf-8")
+    assert not re.search(r"""(src|href)=["'](?!data:|#)""", page)
+    assert not any(secret in page for secret in ("synthetic00", ".wav", str(out)))
+
+
+def test_the_page_in_chromium(out, tmp_path):
+    chromium = shutil.which("chromium")
+    if not chromium:
+        pytest.skip("needs chromium")
+    # The page forbids scripts, so a copy without that rule reports what the browser laid out.
+    page = re.sub(r"<meta http-equiv[^>]*>", "", (out / "report.html").read_text(encoding="utf-8"))
+    probe = """<script>onload = () => { document.title = [
+        [...document.images].filter(image => image.naturalWidth > 500).length,
+        document.querySelectorAll("b").length,
+        [...document.querySelectorAll("td")].some(cell => cell.textContent == "<b>x</b>"),
+        document.documentElement.scrollWidth <= innerWidth] }</script>"""
+    (tmp_path / "page.html").write_text(page + probe, encoding="utf-8")
+    flags = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking"
+    flags += " --disable-component-update --disable-sync --dump-dom"
+    flags += " --no-sandbox" * (hasattr(os, "geteuid") and os.geteuid() == 0)
+    command = [chromium, *flags.split(), "--host-resolver-rules=MAP * ~NOTFOUND"]
+    command += [f"--user-data-dir={tmp_path / 'profile'}", (tmp_path / "page.html").as_uri()]
+    dom = subprocess.run(command, capture_output=True, text=True, timeout=120, check=True).stdout
+    assert "<title>3,0,true,true</title>" in dom
+    for heading in ("Ranking", "ROC, DET and calibration", "Confusion matrices", "Methods"):
+        assert f"<h3>{heading}</h3>" in dom
+
+
+def test_an_empty_folder_has_no_report(run, tmp_path):
+    assert "holds no tested fold" in run("report", tmp_path).err

@@ -1,0 +1,111 @@
+import numpy as np
+import pytest
+from helpers import scored
+from hypothesis import assume, given
+from hypothesis import strategies as st
+from scipy import optimize, stats
+from sklearn import metrics as sk
+
+from voicedetect.analysis.comparisons import holm, paired_test
+from voicedetect.analysis.controls import control_predictions
+from voicedetect.analysis.intervals import bootstrap, wilson
+from voicedetect.analysis.metrics import metrics
+from voicedetect.analysis.rates import from_roc, weighted_roc
+
+# Twentieths, so that scores tie as shares of votes do.
+outcomes = st.lists(st.tuples(st.booleans(), st.integers(0, 20)), min_size=4, max_size=60)
+
+
+@given(outcomes)
+def test_metrics_match_scikit_learn(pairs):
+    ill, scores = np.array(pairs).T
+    scores, flagged = scores / 20, scores > 10
+    assume(len(set(ill)) == len(set(flagged)) == 2)
+    fpr, tpr, _ = sk.roc_curve(ill, scores)
+    # Along the curve, fpr + tpr rises strictly, and the error rates are equal where it is 1.
+    along = optimize.brentq(lambda t: np.interp(t, range(len(fpr)), fpr + tpr) - 1, 0, len(fpr) - 1)
+    assert metrics(scored(ill, scores)) == pytest.approx(
+        {
+            "accuracy": sk.accuracy_score(ill, flagged),
+            "balanced_accuracy": sk.balanced_accuracy_score(ill, flagged),
+            "sensitivity": sk.recall_score(ill, flagged),
+            "specificity": sk.recall_score(ill, flagged, pos_label=0),
+            "precision": sk.precision_score(ill, flagged),
+            "f1": sk.f1_score(ill, flagged),
+            "mcc": sk.matthews_corrcoef(ill, flagged),
+            "eer": np.interp(along, range(len(fpr)), fpr),
+            "auc": sk.roc_auc_score(ill, scores),
+        },
+        abs=1e-6,
+    )
+
+
+def test_undefined_metrics_have_no_number():
+    def undefined(table):
+        return {name for name, value in metrics(table).items() if value is None}
+
+    assert undefined(scored([0, 1], [0.1, 0.2])) == {"precision", "mcc"}
+    one_class = {"balanced_accuracy", "specificity", "mcc", "eer", "auc"}
+    assert undefined(scored([1, 1], [0.9, 0.2])) == one_class
+
+
+@given(outcomes, st.integers(0, 100))
+def test_resampled_auc_matches_scikit_learn(pairs, seed):
+    ill, scores = np.array(pairs).T
+    assume(len(set(ill)) == 2)
+    weights = np.random.default_rng(seed).integers(1, 4, len(ill))
+    ours = from_roc(*weighted_roc(ill > 0, scores, weights[None]))["auc"][0]
+    assert ours == pytest.approx(sk.roc_auc_score(ill, scores, sample_weight=weights))
+
+
+def test_intervals_cover_at_their_rate_when_speakers_repeat():
+    """Three near-identical recordings a speaker: resampling recordings would cover about 75%."""
+    random, speakers, trials = np.random.default_rng(0), 120, 200
+    hit = stats.norm.cdf(0.6)
+    truth = {"accuracy": hit, "sensitivity": hit, "f1": hit, "eer": 1 - hit, "mcc": 2 * hit - 1}
+    truth["auc"] = stats.norm.cdf(1.2 / np.sqrt(2))
+    speaker = np.repeat(np.arange(speakers), 3)
+    ill, covered = speaker % 2, dict.fromkeys(truth, 0)
+    for _ in range(trials):
+        own = 0.96 * random.normal(size=speakers)[speaker] + 0.28 * random.normal(size=len(ill))
+        scores = stats.norm.cdf(own + 1.2 * ill - 0.6)
+        table = scored(ill, scores, speaker=speaker.astype(str), fold=speaker // 2 % 3)
+        intervals = bootstrap(table, resamples=250)
+        for name, value in truth.items():
+            covered[name] += intervals[name][0] <= value <= intervals[name][1]
+    assert all(0.9 <= count / trials <= 0.99 for count in covered.values()), covered
+
+
+def test_wilson_matches_scipy():
+    expected = stats.binomtest(3, 3).proportion_ci(method="wilson")
+    assert wilson(1.0, 3) == pytest.approx(tuple(expected))
+
+
+def outcomes_of(right, repeats=1):
+    table = scored(np.arange(len(right)) % 2, right).assign(right=np.array(right, bool))
+    return table.loc[table.index.repeat(repeats)].reset_index(drop=True)
+
+
+@pytest.mark.parametrize("repeats", [1, 4])
+def test_paired_test_is_mcnemars_and_counts_speakers_not_recordings(repeats):
+    first, second = [1] * 20 + [0] * 8 + [1] * 72, [0] * 20 + [1] * 80
+    test = paired_test(outcomes_of(first, repeats), outcomes_of(second, repeats))
+    assert test["difference"] == pytest.approx(0.12)
+    assert test["p"] == pytest.approx(stats.chi2.sf((20 - 8 - 1) ** 2 / 28, 1))
+    assert test["low"] < 0.12 < test["high"]
+
+
+def test_holm():
+    np.testing.assert_allclose(holm([0.01, 0.04, 0.03, 0.6]), [0.04, 0.09, 0.09, 0.6])
+
+
+def test_controls_find_batches_of_dates_and_not_noise():
+    random, count = np.random.default_rng(0), 400
+    month = random.integers(1, 7, count)
+    table = scored(month % 2, np.zeros(count), fold=np.arange(count) % 4, path="", sex="")
+    table = table.assign(date=[f"2020-0{m}-01" for m in month], age=random.normal(40, 9, count))
+    controls = control_predictions(table.assign(duration=1.0, level=np.nan), range(4))
+    accuracy = (controls["label"] == controls["prediction"]).groupby(controls["control"]).mean()
+    assert set(accuracy.index) == {"age", "date"}
+    assert accuracy["date"] > 0.95
+    assert accuracy["age"] < 0.58

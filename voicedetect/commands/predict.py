@@ -1,0 +1,54 @@
+"""voicedetect predict"""
+
+import argparse
+import csv
+import gc
+import io
+import sys
+from pathlib import Path
+
+from voicedetect.formulas import as_text
+
+
+def main(arguments: list[str]) -> int:
+    parser = argparse.ArgumentParser(
+        prog="voicedetect predict",
+        description="Prints path,score,prediction,status. Exits with 1 if any file has no score.",
+    )
+    parser.add_argument("checkpoint", help="a model.ckpt that training wrote")
+    parser.add_argument("sources", nargs="+", metavar="FILE_OR_FOLDER")
+    parser.add_argument("--plot", type=Path, metavar="DIR", help="draw each recording there")
+    parser.add_argument("--device", default="cpu", choices=["cpu", "cuda"])
+    options = parser.parse_intermixed_args(arguments)
+
+    # Imports leave no garbage, but set off collections that take a tenth of the start-up time.
+    gc.disable()
+    from voicedetect.detector import Detector
+    from voicedetect.devices import choose_device
+
+    gc.freeze()
+    gc.enable()
+
+    detector = Detector.load(options.checkpoint, choose_device(options.device))
+    if detector.card.get("study", {}).get("synthetic"):
+        print("This detector was trained on SYNTHETIC voices.", file=sys.stderr)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # any file name can be printed
+    table = csv.writer(sys.stdout, lineterminator="\n")
+    table.writerow(["path", "score", "prediction", "status"])
+    failures = 0
+    for number, (result, analysis) in enumerate(detector.explain(options.sources), start=1):
+        score = "" if result.score is None else f"{result.score:.6f}"
+        table.writerow([as_text(result.path), score, result.prediction or "", result.status])
+        sys.stdout.flush()
+        failures += analysis is None
+        if analysis and options.plot:
+            from voicedetect.analysis.plotting import save_figure
+            from voicedetect.commands.drawing import prediction_figure
+
+            # Numbered, as files in different folders often share a name.
+            file = options.plot / f"{number:04d}-{Path(result.path).stem[:50]}.png"
+            save_figure(prediction_figure(detector, result, analysis), file)
+    if failures:
+        print(f"{failures} file(s) have no score. The status column says why.", file=sys.stderr)
+    return int(failures > 0)

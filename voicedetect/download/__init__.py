@@ -1,0 +1,1 @@
+"""Fetches the public corpora, and keeps only the speech that is used."""

@@ -1,0 +1,83 @@
+"""One file over HTTP, resumed after a break and checked before it is used."""
+
+import hashlib
+import logging
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import TypeVar
+
+import requests
+
+from voicedetect.errors import UserError
+from voicedetect.progress import progress
+
+T = TypeVar("T")
+log = logging.getLogger(__name__)
+
+ATTEMPTS = 6  # in a row without progress
+PAUSE_SECONDS = 1.0  # doubles with each of them
+_TIMEOUT_SECONDS = 60
+
+
+def fetch_bytes(url: str) -> bytes:
+    def attempt() -> bytes:
+        response = requests.get(url, timeout=_TIMEOUT_SECONDS)
+        response.raise_for_status()
+        return response.content
+
+    return _with_retries(url, attempt, lambda: 0)
+
+
+def fetch_file(url: str, partial: Path, checksum: str | None = None) -> None:
+    """Completes `partial`, which may hold the start from an earlier run.
+
+    `checksum` is written as "md5:…". A file that fails it is fetched once more from the start.
+    """
+    partial.parent.mkdir(parents=True, exist_ok=True)
+    for _ in range(2):
+        partial.touch()
+        _with_retries(url, lambda: _resume(url, partial), lambda: partial.stat().st_size)
+        if checksum is None or _matches(partial, checksum):
+            return
+        partial.unlink()
+    raise UserError(f"{url} does not match its published checksum. Try again later.")
+
+
+def _resume(url: str, partial: Path) -> None:
+    have = partial.stat().st_size
+    headers = {"Accept-Encoding": "identity"} | ({"Range": f"bytes={have}-"} if have else {})
+    with requests.get(url, headers=headers, stream=True, timeout=_TIMEOUT_SECONDS) as response:
+        if response.status_code == requests.codes.range_not_satisfiable:
+            return  # nothing is left to fetch
+        response.raise_for_status()
+        have *= response.status_code == requests.codes.partial_content
+        total = have + int(response.headers.get("Content-Length", 0))
+        bar = progress(None, partial.stem, total=total, initial=have, unit="B", unit_scale=True)
+        with bar, partial.open("ab" if have else "wb") as file:
+            for block in response.iter_content(1 << 16):
+                bar.update(file.write(block))
+
+
+def _with_retries(url: str, attempt: Callable[[], T], reached: Callable[[], int]) -> T:
+    failures, furthest = 0, reached()
+    while True:
+        try:
+            return attempt()
+        except requests.RequestException as error:
+            status = error.response.status_code if error.response is not None else 0
+            cause = f"HTTP {status}" if status else type(error).__name__
+            failures = 1 if reached() > furthest else failures + 1
+            furthest = max(furthest, reached())
+            if failures == ATTEMPTS or (400 <= status < 500 and status not in (408, 429)):
+                raise UserError(
+                    f"Cannot fetch {url} ({cause}). Run the command again to resume."
+                ) from error
+            log.info("%s: %s. Trying again.", url, cause)
+            time.sleep(PAUSE_SECONDS * 2 ** (failures - 1))
+
+
+def _matches(file: Path, checksum: str) -> bool:
+    algorithm, _, expected = checksum.partition(":")
+    with file.open("rb") as stream:
+        return hashlib.file_digest(stream, algorithm).hexdigest() == expected

@@ -1,0 +1,86 @@
+"""Voice-quality measures: how periodic, how noisy and how steady the loud frames are."""
+
+import torch
+from torch import Tensor
+from torch.nn.functional import avg_pool1d, pad
+
+from voicedetect.audio import FULL_BAND_HZ, RATE
+from voicedetect.frontends.base import FrontEnd, Output
+from voicedetect.frontends.kernels import across_cores
+
+_WINDOW, _HOP, _FFT = 800, 160, 2048  # 50 ms holds three periods of the lowest pitch
+_LAGS = slice(RATE // 500, RATE // 60)
+_BANDS_HZ = ((0, 500), (500, 1000), (1000, 2000), (2000, 3500), (3500, 5000), (5000, 7200))
+_LOUD_WITHIN_DB = 20
+_QUANTILES = (0.1, 0.5, 0.9)
+_BLOCK_FRAMES = 2048
+
+
+class VoiceQuality(FrontEnd):
+    """Mean, SD and three quantiles, over the loud frames, of each of these:
+
+    cepstral peak prominence; pitch; level against the recording's; the change in pitch and in
+    level between frames; and for each band its share of the energy and its periodicity.
+    No frame has to be voiced, so whispers are measured too.
+    """
+
+    output = Output.VECTOR
+
+    def __init__(self, bandwidth_hz: int = FULL_BAND_HZ) -> None:
+        super().__init__()
+        self.bandwidth_hz = bandwidth_hz
+        self.bands = [(0, bandwidth_hz), *(band for band in _BANDS_HZ if band[1] <= bandwidth_hz)]
+        self.channels = (2 + len(_QUANTILES)) * (4 + 2 * len(self.bands))
+
+    def transform(self, waveforms: list[Tensor]) -> list[Tensor]:
+        return across_cores(self._recording, waveforms, waveforms[0].device)
+
+    def _recording(self, waveform: Tensor) -> Tensor:
+        frames = pad(waveform, (0, max(0, _WINDOW + _HOP - len(waveform)))).unfold(0, _WINDOW, _HOP)
+        tracks = torch.cat([self._tracks(block) for block in frames.split(_BLOCK_FRAMES)])
+        tracks[:, 0] -= tracks[:, 0].quantile(0.95)
+        changes = tracks[:, :2].diff(dim=0).abs().clamp(min=1e-3).log()
+        measures = torch.cat([tracks[1:], changes], dim=1)
+        loud = measures[measures[:, 0] >= measures[:, 0].max().clamp(max=0) - _LOUD_WITHIN_DB]
+        quantiles = loud.quantile(loud.new_tensor(_QUANTILES), dim=0)
+        return torch.cat([loud.mean(0), loud.std(0, correction=0), *quantiles])[:, None]
+
+    def _tracks(self, frames: Tensor) -> Tensor:
+        """(frames, samples) to (frames, measures), of which the first two are level and pitch."""
+        window = torch.hann_window(_WINDOW, device=frames.device)
+        power = (
+            torch.fft.rfft((frames - frames.mean(1, keepdim=True)) * window, _FFT).abs().square()
+        )
+        hz = torch.fft.rfftfreq(_FFT, 1 / RATE, device=frames.device)
+        in_band = torch.stack([(hz >= low) & (hz < high) for low, high in self.bands])
+        correlations = torch.fft.irfft(power[:, None] * in_band)
+        energy = correlations[..., 0] + 1e-12
+        # Boersma's correction: the window's own autocorrelation would penalise low voices.
+        taper = torch.fft.irfft(torch.fft.rfft(window, _FFT).abs().square())
+        normalised = correlations[..., _LAGS] / energy[..., None] * taper[0] / taper[_LAGS]
+
+        lags = torch.arange(_LAGS.start, _LAGS.stop, device=frames.device)
+        best = (normalised[:, 0] - 0.05 * lags.log2()).argmax(1)  # of near ties, the higher pitch
+        near = (best[:, None] + torch.arange(-1, 2, device=frames.device)).clamp(0, len(lags) - 1)
+        before, at, after = normalised.gather(
+            2, near[:, None].expand(-1, len(self.bands), -1)
+        ).unbind(2)
+        shift = ((after - before) / (2 * (2 * at - before - after).clamp(min=1e-6))).clamp(-1, 1)
+        periodicity = (at + (after - before) * shift / 4).clamp(0.01, 0.999)
+        pitch = 12 * (RATE / (lags[best] + shift[:, 0])).log2()
+
+        level = 10 * energy.log10()
+        columns = [level[:, 0], pitch, self._cepstral_peak(power, in_band[0], lags)]
+        return torch.cat(
+            [torch.stack(columns, 1), periodicity.logit(), level[:, 1:] - level[:, :1]], 1
+        )
+
+    def _cepstral_peak(self, power: Tensor, in_band: Tensor, lags: Tensor) -> Tensor:
+        """The cepstrum's peak above its regression line, in dB."""
+        spectrum = (power + 1e-9 * power.amax(1, keepdim=True) + 1e-20).log()
+        centred = spectrum - (spectrum * in_band).sum(1, keepdim=True) / in_band.sum()
+        cepstrum = avg_pool1d(torch.fft.irfft(centred * in_band).square(), 3, 1, 1)[:, _LAGS]
+        decibels = 10 * (cepstrum + 1e-12).log10()
+        offsets = lags - lags.float().mean()
+        slope = decibels @ offsets / offsets.square().sum()
+        return (decibels - decibels.mean(1, keepdim=True) - slope[:, None] * offsets).amax(1)
