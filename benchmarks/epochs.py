@@ -1,0 +1,63 @@
+"""The share of an epoch that the network takes: a bare loop's time over Lightning's."""
+
+import statistics
+import time
+from functools import partial
+
+import torch
+from torch.nn.functional import binary_cross_entropy_with_logits
+
+from benchmarks.timing import Bench
+from voicedetect.commands.planning import make_plan
+from voicedetect.commands.running import quieten_lightning
+from voicedetect.commands.settings import expand
+from voicedetect.training.job import Job
+
+_SPEAKERS_PER_FOLD_AND_CLASS = {"mfcc_delta": 1000, "waveform": 5}
+
+
+def network_share(bench: Bench) -> None:
+    quieten_lightning()
+    for feature, count in _SPEAKERS_PER_FOLD_AND_CLASS.items():
+        manifest = bench.manifest(bench.table.groupby(["fold", "label"]).head(count))
+        settings = [f"feature={feature}", "data=manifest", f"data.path={manifest}"]
+        settings += [f"trainer.max_epochs={bench.rounds + 1}", "model.fit.patience=1000"]
+        (job,) = make_plan(expand("train", [*settings, f"trainer.accelerator={bench.device}"])).jobs
+        whole, bare = _epoch_times(bench, job)
+        print(f"  {job.system.model}: {bare / whole:.0%} ({bare:.2f} of {whole:.2f} s an epoch)")
+
+
+def _epoch_times(bench: Bench, job: Job) -> tuple[float, float]:
+    """After each real epoch, the same steps run on one batch that is ready in memory."""
+    system, split = job.system, job.system.split(job.fold)
+    twin, fit = system.new_detector().to(bench.device), system.new_fit()
+    extractor = job.extractor(twin)
+    train, validate = (
+        sum(len(system.view.examples(read(), twin.frontend)) for read in extractor.features(side))
+        for side in (split.train, split.validation)
+    )
+    batch = torch.randn(fit.batch_size, *system.shape, device=bench.device)
+    kind = {"adam": torch.optim.Adam, "sgd": torch.optim.SGD}[fit.optimizer]
+    optimizer = kind(twin.classifier.parameters(), 1e-6, fused=True)
+
+    def steps(count: int, training: bool) -> None:
+        twin.classifier.train(training)
+        for done in range(0, count, len(batch)):
+            with torch.set_grad_enabled(training):
+                logits = twin.classifier(batch[: count - done])
+            if training:
+                optimizer.zero_grad()
+                binary_cross_entropy_with_logits(logits, torch.ones_like(logits)).backward()
+                optimizer.step()
+
+    whole, bare, started = [], [], [time.perf_counter()]
+
+    def after_epoch(_: dict[str, float]) -> None:
+        whole.append(time.perf_counter() - started[-1])
+        bare.append(
+            sum(bench.seconds(partial(steps, *side)) for side in ((train, True), (validate, False)))
+        )
+        started.append(time.perf_counter())
+
+    job.fit(after_epoch)
+    return statistics.median(whole[1:]), statistics.median(bare[1:])
