@@ -19,7 +19,7 @@ from voicedetect.frontends.spectral import MFCC
 from voicedetect.frontends.waveform import Waveform
 from voicedetect.models.base import Classifier, TrainingSet
 from voicedetect.models.linear import LogisticRegression, inner_splits
-from voicedetect.models.networks import MLP
+from voicedetect.models.mlp import MLP
 from voicedetect.models.stack import Stack, ridge
 from voicedetect.models.standardiser import Standardiser
 from voicedetect.models.svm import SVM
@@ -180,3 +180,16 @@ def test_the_stack_prefers_the_useful_block_and_is_calibrated():
     scores = reloaded(stack)(torch.from_numpy(unseen.inputs)).sigmoid().numpy()
     for side in (scores < 0.3, abs(scores - 0.5) < 0.2, scores > 0.7):
         assert unseen.labels[side].mean() == pytest.approx(scores[side].mean(), abs=0.06)
+
+
+@pytest.mark.parametrize("settled_rows", [0, 9, 10])
+def test_the_mlps_gradient_is_autograds(settled_rows):
+    torch.manual_seed(0)
+    ours, inputs, upstream = MLP((6,), hidden=16), torch.randn(10, 6), torch.randn(10)
+    nn.init.normal_(ours.inner.bias)
+    upstream[:settled_rows] = 0
+    plain = ours.outer(ours.inner(inputs).relu()).diff()[:, 0]
+    gradients = [
+        torch.autograd.grad(out, ours.parameters(), upstream) for out in (ours(inputs), plain)
+    ]
+    torch.testing.assert_close(*gradients)

@@ -2,7 +2,7 @@ name: mlp
 view:
   _target_: voicedetect.models.views.Frames
 classifier:
-  _target_: voicedetect.models.networks.MLP
+  _target_: voicedetect.models.mlp.MLP
   hidden: 256
 fit:
   _target_: voicedetect.training.lbfgs.FullBatch

@@ -1,4 +1,4 @@
-"""The papers' neural networks."""
+"""The papers' networks that are trained in minibatches."""
 
 import math
 from collections.abc import Sequence
@@ -9,24 +9,6 @@ from torch import Tensor, nn
 
 from voicedetect.errors import require, require_between, require_count
 from voicedetect.models.base import Classifier
-
-
-class MLP(Classifier):
-    """Reddy et al.: one hidden ReLU layer and a two-way softmax, with Glorot weights."""
-
-    def __init__(self, shape: Sequence[int], hidden: int = 256) -> None:
-        super().__init__(shape)
-        require_count("model.classifier.hidden", hidden)
-        self.hidden = hidden
-        self.inner, self.outer = nn.Linear(math.prod(shape), hidden), nn.Linear(hidden, 2)
-        for layer in (self.inner, self.outer):
-            nn.init.xavier_uniform_(layer.weight)
-            nn.init.zeros_(layer.bias)
-
-    def forward(self, examples: Tensor) -> Tensor:
-        # A two-way softmax depends only on the difference of its inputs.
-        weight, bias = self.outer.weight, self.outer.bias
-        return self.inner(examples.flatten(1)).relu_() @ (weight[1] - weight[0]) + bias[1] - bias[0]
 
 
 class DNN(Classifier):

@@ -9,9 +9,10 @@ from voicedetect.progress import progress
 from voicedetect.training.examples import WholeSet
 from voicedetect.training.fit import Fit
 
-_CHUNK_ROWS = {"cpu": 2048, "cuda": 1 << 18}  # activations stay in cache; a few GB on a GPU
-# Past this margin a frame's loss is 1e-13, and its gradient would sink into slow denormals.
-_SETTLED_MARGIN = 30.0
+_CHUNK_ROWS = {"cpu": 4096, "cuda": 1 << 18}  # activations stay in cache; a few GB on a GPU
+# Past this margin a frame's loss is about 2e-9, far below the gradient tolerance. Holding it
+# there spares the frame's backward pass, and keeps slow denormal numbers out.
+_SETTLED_MARGIN = 20.0
 
 
 class FullBatch(Fit):
