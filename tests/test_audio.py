@@ -12,6 +12,7 @@ from voicedetect.audio import decode as decoding
 from voicedetect.audio import prepare
 from voicedetect.audio.augment import Augmentation
 from voicedetect.audio.decode import decode, from_array
+from voicedetect.audio.likeness import copy_groups, signature
 from voicedetect.audio.mp3 import encode_mp3, mp3_round_trip
 from voicedetect.audio.prepare import Preparation, check_usable, level_dbfs
 from voicedetect.errors import UnusableAudio
@@ -144,3 +145,17 @@ def test_each_augmentation_changes_the_audio_repeatably(voice, effect):
 def test_added_noise_has_the_asked_level(voice):
     noisy = Augmentation(probability=1, noise_snr_db=[20, 20])(voice, np.random.default_rng(0))
     assert level_dbfs(voice) - level_dbfs(noisy - voice) == pytest.approx(20, abs=1)
+
+
+def test_copies_are_found_through_gain_rate_codec_and_silence(voices, voice):
+    resampled = from_array(soxr.resample(voice, 16000, 8000), 8000).samples
+    copies = [-0.2 * voice, resampled, mp3_round_trip(voice, 64), np.pad(voice, (777, 3000))]
+    others = [samples_of(path) for path in voices["path"]]
+    groups = copy_groups([signature(samples) for samples in others + copies])
+    assert groups.tolist() == [*range(24), 0, 0, 0, 0]
+
+
+def test_steady_tones_are_not_copies_of_each_other():
+    random, time = np.random.default_rng(0), np.arange(16000) / 16000
+    tones = [np.sin(2 * np.pi * hz * time) + 0.003 * random.normal(size=16000) for hz in [150] * 5]
+    assert copy_groups([signature(tone) for tone in tones]).tolist() == list(range(5))

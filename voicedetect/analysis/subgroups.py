@@ -51,9 +51,9 @@ def _groups(table: pd.DataFrame) -> Iterator[tuple[str, str, np.ndarray]]:
     for band, (low, high) in _AGE_BANDS.items():
         yield "age", band, table["age"].between(low, high, inclusive="left").to_numpy()
     # A recording with several diagnoses, separated by commas, counts under each.
-    rows_of = defaultdict(list)
+    rows_of, spellings = defaultdict(list), dict[str, str]()
     for row, cell in enumerate(table["diagnosis"]):
-        for diagnosis in sorted({name.strip() for name in cell.split(",")} - {""}):
-            rows_of[diagnosis].append(row)
+        for name in filter(None, map(str.strip, cell.split(","))):
+            rows_of[spellings.setdefault(name.casefold().rstrip("."), name)].append(row)
     for diagnosis, rows in sorted(rows_of.items(), key=lambda item: (-len(item[1]), item[0])):
         yield "diagnosis", diagnosis, np.bincount(rows, minlength=len(table)) > 0

@@ -9,13 +9,14 @@ from joblib import cpu_count
 
 from voicedetect.audio import RATE
 from voicedetect.audio.decode import content_digest, decode
+from voicedetect.audio.likeness import signature
 from voicedetect.audio.prepare import check_usable, level_dbfs
 from voicedetect.cache import Cache, read_array, read_record, write_array, write_record
 from voicedetect.errors import UnusableAudio, UserError
 from voicedetect.progress import progress
 
 VERSION = 1  # raise when decoding, preparation or a measurement changes
-FACTS = ["digest", "rate", "duration", "level", "clipped", "problem"]
+FACTS = ["digest", "signature", "rate", "duration", "level", "clipped", "problem"]
 
 
 class AudioStore:
@@ -55,6 +56,7 @@ class AudioStore:
             return {"problem": str(problem)}
         facts = {
             "digest": audio.digest,
+            "signature": signature(audio.samples),
             "rate": audio.source_rate,
             "duration": round(len(audio.samples) / RATE, 4),
             "level": round(level_dbfs(audio.samples), 2),

@@ -1,6 +1,7 @@
 """The `voicedetect` command."""
 
 import errno
+import io
 import logging
 import os
 import sys
@@ -34,6 +35,8 @@ def main(arguments: list[str] | None = None) -> int:
     if command in ("-h", "--help", "--version"):
         print(__version__ if command == "--version" else USAGE)
         return 0
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # any name prints, in any locale
     log_to_standard_error()
     try:
         if command not in COMMANDS:

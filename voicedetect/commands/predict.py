@@ -3,7 +3,6 @@
 import argparse
 import csv
 import gc
-import io
 import sys
 from pathlib import Path
 
@@ -32,8 +31,6 @@ def main(arguments: list[str]) -> int:
     detector = Detector.load(options.checkpoint, choose_device(options.device))
     if detector.card.get("study", {}).get("synthetic"):
         print("This detector was trained on SYNTHETIC voices.", file=sys.stderr)
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")  # any file name can be printed
     table = csv.writer(sys.stdout, lineterminator="\n")
     table.writerow(["path", "score", "prediction", "status"])
     failures = 0

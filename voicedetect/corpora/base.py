@@ -52,7 +52,7 @@ def existing_path(path: str | None, what: str) -> Path:
     require(path, f"Set data.path to {what}.")
     found = Path(str(path)).expanduser().absolute()
     require(found.exists(), f"data.path={path} does not exist. Set it to {what}.")
-    return found
+    return found.parent.resolve() / found.name
 
 
 def check_task(task: str, corpus: str, has: tuple[str, ...] = TASKS) -> None:

@@ -6,6 +6,7 @@ from dataclasses import replace
 import pandas as pd
 
 from voicedetect.audio import FULL_BAND_HZ
+from voicedetect.audio.likeness import copy_groups
 from voicedetect.audio.store import FACTS, AudioStore
 from voicedetect.cache import Cache
 from voicedetect.corpora.base import Corpus
@@ -18,13 +19,14 @@ def survey(corpus: Corpus, cache: Cache) -> Corpus:
     """The corpus with the `FACTS` columns. `problem` is empty for a usable recording."""
     facts = AudioStore(cache).survey(corpus.table["path"].tolist())
     table = corpus.table.join(pd.DataFrame(facts, columns=FACTS))
-    by_audio = table.groupby("digest")
+    readable = table.dropna(subset="digest")
+    readable = readable.assign(original=copy_groups(readable["signature"].tolist()))
     for column in ("label", "speaker"):
-        clashes = table[by_audio[column].transform("nunique") > 1]
-        for _, copies in clashes.groupby("digest"):
+        clashes = readable[readable.groupby("original")[column].transform("nunique") > 1]
+        for _, copies in clashes.groupby("original"):
             under = some_of(sorted(set(copies[column])))
             table.loc[copies.index, "problem"] = f"the same audio under several {column}s ({under})"
-    return replace(corpus, table=table)
+    return replace(corpus, table=table.drop(columns="signature"))
 
 
 def problem_lines(table: pd.DataFrame) -> list[str]:
