@@ -1,6 +1,5 @@
 """What the benchmarks share: the corpus, alternating clocks, and whole processes."""
 
-import os
 import statistics
 import subprocess
 import sys
@@ -14,6 +13,13 @@ import pandas as pd
 import torch
 
 VOICEDETECT = str(Path(sys.executable).with_name("voicedetect"))
+# A child inherits its parent's peak memory, so a small process of its own starts and measures it.
+_METER = """
+import resource, subprocess, sys, time
+started = time.perf_counter()
+subprocess.run(sys.argv[1:], check=True)
+print(time.perf_counter() - started, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
 
 
 @dataclass(frozen=True)
@@ -57,11 +63,12 @@ class Bench:
 
 
 def process(*command: object) -> Finished:
-    started = time.perf_counter()
-    with subprocess.Popen(list(map(str, command)), stdout=subprocess.PIPE, text=True) as child:
-        output = child.stdout.read()
-        _, status, usage = os.wait4(child.pid, 0)
-        child.returncode = os.waitstatus_to_exitcode(status)
-    if child.returncode:
-        raise subprocess.CalledProcessError(child.returncode, command)
-    return Finished(time.perf_counter() - started, usage.ru_maxrss / 1024, output)
+    done = subprocess.run(
+        [sys.executable, "-c", _METER, *map(str, command)],
+        stdout=subprocess.PIPE,
+        text=True,
+        check=True,
+    )
+    output, _, measured = done.stdout.rstrip().rpartition("\n")
+    seconds, peak_kb = map(float, measured.split())
+    return Finished(seconds, peak_kb / 1024, output)

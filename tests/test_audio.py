@@ -68,6 +68,17 @@ def test_nsp_in_an_archive_decodes_to_its_stored_samples(shared):
     assert decode(archive / member).digest == from_array(stored, 50000).digest
 
 
+def test_nsp(tmp_path, voice):
+    def chunk(name, content):
+        return name + len(content).to_bytes(4, "little") + content
+
+    pcm = (voice * 32768).astype("<i2")
+    header = bytes(20) + np.array([16000, len(pcm), 0xFFFF0000], "<u4").tobytes()
+    body = chunk(b"HEDR", header) + chunk(b"SDA_", pcm.tobytes())
+    (tmp_path / "a.nsp").write_bytes(chunk(b"FORMDS16", body))
+    np.testing.assert_array_equal(samples_of(tmp_path / "a.nsp"), voice)
+
+
 def test_a_playlist_is_not_followed(tmp_path, voice):
     write_audio(tmp_path / "real.wav", voice)
     (tmp_path / "list.wav").write_text("ffconcat version 1.0\nfile real.wav\n")
@@ -107,10 +118,14 @@ def test_trimming_removes_room_noise_and_works_in_blocks(voice, monkeypatch):
     assert prepare.sound_span(padded) == span
 
 
-def test_a_quiet_whisper_is_usable_and_dither_is_not():
+def test_a_quiet_whisper_is_usable_and_background_noise_is_not():
     random = np.random.default_rng(0)
-    check_usable(10 ** (-60 / 20) * random.standard_normal(16000))
-    for silence in (random.integers(-1, 2, 16000) / 32768, np.full(16000, 0.2)):
+    hiss = 10 ** (-60 / 20) * random.standard_normal(16000)
+    check_usable(hiss * np.sin(np.linspace(0, 4 * np.pi, 16000)))  # whispered syllables
+    check_usable(10 * hiss)  # a whispered vowel
+    with pytest.raises(UnusableAudio, match="too short"):
+        check_usable(np.bincount([1000, 15000]).astype(float))  # two clicks
+    for silence in (hiss, random.integers(-1, 2, 16000) / 32768, np.full(16000, 0.2)):
         with pytest.raises(UnusableAudio, match="silent"):
             check_usable(silence)
 

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import soundfile
+import soxr
 import torch
 from helpers import predictions_in, samples_of, write_audio, write_manifest
 
@@ -44,6 +45,24 @@ def test_evaluate_asks_about_shared_ids(run, checkpoint, voices, tmp_path):
     assert counts[0] == 8 > counts[1]
 
 
+def test_evaluate_recognises_converted_copies_under_new_ids(run, checkpoint, voices, tmp_path):
+    copies = [
+        write_audio(
+            tmp_path / f"{at}.wav", soxr.resample(samples_of(path) / 2, 16000, 44100), 44100
+        )
+        for at, path in enumerate(voices["path"])
+    ]
+    data = write_manifest(tmp_path / "my.csv", voices.assign(path=copies, speaker=range(24)))
+    result = run("evaluate", f"checkpoint={checkpoint}", *data, f"out={tmp_path}")
+    assert "Left out 8 training speaker(s)" in result.out
+
+
+def test_a_new_evaluation_replaces_the_old_one_whole(run, checkpoint, tmp_path):
+    for settings in (["data.speakers=16", "mp3_kbps=16"], ["data.speakers=20"]):
+        run("evaluate", f"checkpoint={checkpoint}", f"out={tmp_path}", *settings)
+    assert pd.read_csv(tmp_path / "summary.csv")["feature"].count() == 1
+
+
 def test_evaluate_shows_undefined_metrics_for_one_class(run, checkpoint, voices, tmp_path):
     data = write_manifest(tmp_path / "my.csv", voices[17::2])
     result = run("evaluate", f"checkpoint={checkpoint}", *data, "mp3_kbps=16", f"out={tmp_path}")
@@ -73,7 +92,7 @@ def test_bad_files_get_a_reason_and_stop_no_other(run, checkpoint, voices, tmp_p
     write_audio(tmp_path / "silent.wav", 0 * voice)
     write_audio(tmp_path / "short.wav", voice[5000:7000])
     write_audio(tmp_path / "telephone.wav", voice[::2], 8000)
-    write_audio(tmp_path / "whisper.wav", 0.003 * np.random.default_rng(0).standard_normal(16000))
+    write_audio(tmp_path / "whisper.wav", 0.01 * np.random.default_rng(0).standard_normal(16000))
     result = run("predict", checkpoint, tmp_path, tmp_path / "absent.wav")
     table = pd.read_csv(io.StringIO(result.out))
     reasons = [

@@ -50,6 +50,14 @@ def test_table3(train):
     assert table["IS10"][0].endswith("[62.38]")
 
 
+def test_each_corpus_of_a_sweep_gets_its_own_row(train):
+    result = train(
+        "experiment=spectral_table1", *QUICK, "feature=mfcc", "model=svm", "data.task=a,phrase"
+    )
+    changed = pd.read_csv(result.folder / "spectral_table1.csv")["Changed"]
+    assert changed.str.split().str[-1].tolist() == ["data.task=a", "data.task=phrase"]
+
+
 def test_spectral_table(train):
     result = train("experiment=spectral_table1", *QUICK)
     table = pd.read_csv(result.folder / "spectral_table1.csv").set_index(["Classifier", "Feature"])

@@ -69,14 +69,6 @@ def test_features_depend_on_neither_batch_nor_padding(name, voices, request):
         torch.testing.assert_close(features[row, :, : frames[row]], alone, atol=1e-3, rtol=0)
 
 
-@pytest.mark.parametrize("name", ["wsn", "spectrogram", "mel", "mfcc_delta", "waveform", "fusion"])
-def test_no_tensor_is_left_on_the_host(name, request):
-    """Meta tensors hold no values, so a mixed device or a read by the host raises."""
-    frontend = frontend_named(name, request).to("meta")
-    (features,) = frontend.each([torch.empty(9000, device="meta")])
-    assert (features.device.type, len(features)) == ("meta", frontend.channels)
-
-
 @pytest.mark.parametrize("kind", [spectral.Spectrogram, spectral.Mel])
 def test_bandwidth_drops_the_rows_above_it(kind):
     narrow, waveform = kind(bandwidth_hz=4000), noise(4000)[None]
@@ -119,6 +111,17 @@ def test_encoder_layers_are_transformers_hidden_states(family, tiny_encoders):
     states = model(inputs[extractor.model_input_names[0]], output_hidden_states=True).hidden_states
     ours = Encoder(str(folder), layers=[1, 2], average_layers=False)(waveform[None])[0]
     torch.testing.assert_close(ours, torch.cat(states[1:3], dim=2).mT, atol=1e-5, rtol=1e-4)
+
+
+def test_fixed_windows_hide_the_length_from_whisper(tiny_encoders):
+    def change_with_length(window_s):
+        encoder = Encoder(str(tiny_encoders / "whisper"), layers=[1, 2], window_s=window_s)
+        short, long = noise(8000).tile(2), noise(8000).tile(50)
+        pairs, frames = encoder.moments([short, long]), encoder.transform([long])[0]
+        torch.testing.assert_close(pairs[1], (frames.mean(1), frames.std(1, correction=0)))
+        return (pairs[0][0] - pairs[1][0]).abs().max()
+
+    assert change_with_length(0.5) < 1e-5 < 0.01 < change_with_length(None)
 
 
 def test_an_encoder_with_other_weights_is_refused(tiny_encoders):

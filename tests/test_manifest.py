@@ -50,7 +50,7 @@ FORMS = {
     "utf-16": CLEAN.replace(",", "\t").encode("utf-16"),
     "old mac line ends": CLEAN.replace("\n", "\r"),
     "header spellings": CLEAN.replace(
-        "path,speaker,label,sex", "File Name, Speaker_ID ,LABEL,Gender"
+        "path,speaker,label,sex", "File Name, Speaker_ID ,LABEL,Gender (M/F)"
     ),
     "title and blank rows": "Study 3; final\n;;\n\n"
     + SEMICOLONS.replace("\na", "\n;;;;;\na")
@@ -111,6 +111,8 @@ DOUBTFUL_DATES = CLEAN.replace("2020-03-25", "03/05/2020").replace("2020-04-02",
         (CLEAN.replace(",male", ",H"), "row 3: unknown sex 'H'"),
         (CLEAN.replace("NA1", ""), "row 3: no speaker"),
         (CLEAN.replace("NA1", "7"), "'7' may be the same person as '007'"),
+        (CLEAN.replace("NA1", "p-1").replace("007", "P01"), "may be the same person"),
+        (CLEAN.replace("31.5", "old").replace("healthy", "helthy"), "(?s)helthy.*age 'old'"),
         (CLEAN.replace("31.5", "1987"), "age '1987'"),
         (CLEAN.replace("31.5", "31,5"), "more cells than the header"),
         (CLEAN.replace("2020-03-25", '"2020-03-25'), "never closed"),

@@ -1,3 +1,5 @@
+import hashlib
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -86,7 +88,8 @@ def test_holdout_takes_its_share_of_each_class():
 
 
 def corpus(*pairs):
-    return pd.DataFrame(pairs, columns=["speaker", "digest"])
+    table = pd.DataFrame(pairs, columns=["speaker", "digest"])
+    return table.assign(speckle=[hashlib.sha256(d.encode()).hexdigest() for d in table["digest"]])
 
 
 TRAINED = corpus(("7", "x"), ("8", "y"))

@@ -79,6 +79,8 @@ def test_intervals_cover_at_their_rate_when_speakers_repeat():
 def test_wilson_matches_scipy():
     expected = stats.binomtest(3, 3).proportion_ci(method="wilson")
     assert wilson(1.0, 3) == pytest.approx(tuple(expected))
+    faultless = scored([0, 1] * 3, [0, 1] * 3)
+    assert bootstrap(faultless)["sensitivity"] == pytest.approx(tuple(expected))
 
 
 def outcomes_of(right, repeats=1):

@@ -45,7 +45,8 @@ def test_the_table_says_synthetic_and_flags_missing_folds(train):
     result = train(*SPECTRAL)
     assert "SYNTHETIC" in result.out
     assert "1 of 2" in result.out
-    assert "Missing folds (1)" in result.out
+    assert "Missing fold 1:" in result.out
+    assert "no control for date" in result.out
 
 
 def test_scattering_learns_the_demo_and_not_shuffled_labels(train, voices, tmp_path):
@@ -91,6 +92,18 @@ def test_early_stopping_keeps_the_best_epoch(train):
     assert len(curve) == best + 2
     stopped_there = train(*settings, f"trainer.max_epochs={best}", out="short").folder
     assert predictions_in(stopped_there).equals(predictions_in(folder.parents[1]))
+
+
+def test_trainer_limits_suit_mixed_sweeps_and_never_leave_a_network_untrained(train):
+    limits = [
+        "trainer.limit_train_batches=0.5",
+        "trainer.gradient_clip_val=1",
+        "trainer.max_epochs=1",
+    ]
+    train("model=mlp,svm", *limits)
+    result = train("feature=mfcc", "model=dnn", "trainer.max_steps=0", out="none", status=2)
+    assert "take no step" in result.err
+    assert not list(result.folder.glob("*/fold0"))
 
 
 def test_a_second_sweep_computes_no_feature_and_decodes_no_file(train, tmp_path, monkeypatch):
@@ -178,6 +191,10 @@ def test_narrowband_corpora_set_the_bandwidth_and_mixed_ones_stop(
         (["cohort=some"], "cohort must be"),
         (["mp3_kbps=17"], "mp3_kbps must be"),
         (["feature=wsn,waveform", "model=svm"], "It works with: cnnnet"),
+        (["trainer.max_epochs=two"], "trainer.max_epochs must be"),
+        (["augment=null", "logger=true"], "--help lists the choices"),
+        (["trainer=gpu"], "trainer.KEY=VALUE"),
+        (["out=null"], "out is empty"),
         (["wsn"], "key=value"),
     ],
 )

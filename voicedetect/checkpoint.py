@@ -32,7 +32,9 @@ def read_checkpoint(path: Path) -> dict[str, Any]:
             require(archive.testzip() is None, f"{path} is damaged. Copy it again.")
         content = torch.load(path, map_location="cpu", weights_only=True)
     except zipfile.BadZipFile as error:
-        raise UserError(f"{path} is cut short, or is not a checkpoint. Copy it again.") from error
+        raise UserError(
+            f"{path} is cut short, or is not a checkpoint. Name a whole model.ckpt."
+        ) from error
     except (pickle.UnpicklingError, RuntimeError, EOFError, ValueError) as error:
         raise UserError(foreign) from error
     require(isinstance(content, dict) and content.get("format") == FORMAT, foreign)

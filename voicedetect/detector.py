@@ -16,6 +16,7 @@ from voicedetect.audio.files import audio_files
 from voicedetect.audio.prepare import Preparation, check_usable
 from voicedetect.checkpoint import read_checkpoint, write_checkpoint
 from voicedetect.components import build, describe
+from voicedetect.devices import choose_device
 from voicedetect.errors import UnusableAudio, UserError, require
 from voicedetect.frontends.base import FrontEnd
 from voicedetect.labels import LABELS
@@ -61,6 +62,7 @@ class Detector:
     @classmethod
     def load(cls, path: str | os.PathLike[str], device: str | torch.device = "cpu") -> "Detector":
         """Reads a checkpoint without running any code from it."""
+        choose_device(torch.device(device).type)
         content = read_checkpoint(Path(path).expanduser())
         try:
             view, classifier = (

@@ -21,3 +21,4 @@ feature:
       encoder: openai/whisper-small
       layers: [1, 2, 3, 4]
       average_layers: false
+      window_s: 0.5  # heard whole, its position embeddings would give away the duration

@@ -9,3 +9,4 @@ feature:
   revision: null  # the hub's latest
   layers: [1, 2, 3, 4, 5, 6]
   average_layers: true
+  window_s: null  # fixed windows hide the length of the recording

@@ -47,7 +47,14 @@ def bootstrap(
                 by_fold.append([values[name] for name in METRICS])
             means.append(np.nanmean(by_fold, axis=0))
         lows, highs = np.nanpercentile(np.hstack(means), [2.5, 97.5], axis=1)
-    return dict(zip(METRICS, zip(lows.tolist(), highs.tolist(), strict=True), strict=True))
+    intervals = dict(zip(METRICS, zip(lows.tolist(), highs.tolist(), strict=True), strict=True))
+    # With no error to resample, the bootstrap would claim certainty.
+    everyone = np.ones_like(ill)
+    shares = {"accuracy": everyone, "balanced_accuracy": everyone}
+    for name, rows in (shares | {"sensitivity": ill, "specificity": ~ill}).items():
+        if intervals[name] in ((0, 0), (1, 1)):
+            intervals[name] = wilson(intervals[name][0], predictions["speaker"][rows].nunique())
+    return intervals
 
 
 def wilson(share: float, speakers: int) -> tuple[float, float]:

@@ -1,5 +1,6 @@
 """An experiment's results in the shape of the paper's table, beside the published figures."""
 
+from collections import defaultdict
 from dataclasses import dataclass
 from typing import Any
 
@@ -20,19 +21,22 @@ class Entry:
 def paper_table(layout: dict[str, Any], entries: list[Entry]) -> pd.DataFrame:
     """`layout` is an experiment's `table` setting."""
     across, rows = layout.get("across"), {}
+    folds: dict[tuple[str, ...], list[str]] = defaultdict(list)
     for entry in entries:
         heads = {title: name_of(layout, entry.keys[key]) for key, title in layout["rows"].items()}
         if entry.row is None:
             rows[(*heads.values(), "skipped")] = {**heads, "Folds": "skipped"}
             continue
         # A sweep over anything else, such as seeds, adds rows.
-        row = rows.setdefault((*heads.values(), entry.remark), heads)
+        key = (*heads.values(), entry.remark)
+        row = rows.setdefault(key, heads)
         paper = published(layout, entry)
         for metric in layout["metrics"]:
             column = name_of(layout, entry.keys[across]) if across else wording.TITLES[metric]
             ours = wording.with_sd(entry.row, metric)
             row[column] = f"{ours} [{paper[metric]:.2f}]" if metric in paper else ours
-        row["Folds"] = wording.folds_done(entry.row)
+        folds[key].append(wording.folds_done(entry.row))
+        row["Folds"] = "; ".join(folds[key]) if len(set(folds[key])) > 1 else folds[key][0]
         if entry.remark:
             row["Changed"] = entry.remark
     table = pd.DataFrame(rows.values()).fillna("")

@@ -2,6 +2,7 @@
 
 import json
 from collections import defaultdict
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -74,6 +75,14 @@ def write_result(
     with atomic_file(folder / _RECORD) as scratch:
         stamped = {"format": FORMAT, "format_version": FORMAT_VERSION, **record}
         scratch.write_text(json.dumps(stamped, indent=1, allow_nan=False))
+
+
+def remove_result(folder: Path) -> None:
+    """Only the files that `write_result` made."""
+    for name in (_RECORD, "predictions.csv", "controls.csv", "config.yaml"):
+        (folder / name).unlink(missing_ok=True)
+    with suppress(OSError):
+        folder.rmdir()
 
 
 def is_finished(fold_folder: Path) -> bool:

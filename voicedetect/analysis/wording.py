@@ -64,10 +64,18 @@ def describe_left_out(left_out: dict[str, int]) -> list[str]:
 def cautions(summary: Summary) -> list[str]:
     """What a reader must know before quoting a figure from this study."""
     lines = [SYNTHETIC] if summary.study["synthetic"] else []
+    fewer, more = sorted(summary.study["recordings"].values())
+    if more > 1.5 * fewer > 0 and "evaluation" not in summary.results.systems[0].record:
+        lines.append(
+            "The classes are unequal. Systems lean to the larger one and controls do not, so "
+            "compare them on AUC too."
+        )
     ranking = summary.ranking.set_index("system")
     systems = ranking.loc[[system.name for system in summary.results.systems]]
     for missing, rows in systems[systems["missing_folds"] != ""].groupby("missing_folds"):
-        lines.append(f"Missing folds ({missing}): {some_of(rows.index.tolist(), 4)}.")
+        lines.append(
+            f"Missing fold {missing.replace(' ', ', ')}: {some_of(rows.index.tolist(), 4)}."
+        )
     for control in summary.results.controls:
         tests = summary.comparisons[summary.comparisons["against"] == control.name]
         name = control.name.removeprefix(CONTROL_PREFIX)
@@ -77,7 +85,14 @@ def cautions(summary: Summary) -> list[str]:
         for rows, how in ((unbeaten[~higher], "beat"), (unbeaten[higher], "clearly beat")):
             if len(rows):
                 lines.append(f"{_who(rows['system'], len(systems))} {how} {alone}.")
-    return lines
+    controlled = [control.name.removeprefix(CONTROL_PREFIX) for control in summary.results.controls]
+    return lines + uncontrolled(controlled)
+
+
+def uncontrolled(controlled: list[str]) -> list[str]:
+    absent = [fact for fact in ("age", "sex", "date") if fact not in controlled]
+    reason = "mostly unknown, or the same for all"
+    return [f"There is no control for {' or '.join(absent)}: {reason}."] if absent else []
 
 
 def _who(names: pd.Series, total: int) -> str:

@@ -61,7 +61,7 @@ def decode_stream(stream: IO[bytes]) -> Audio:
 
 
 def from_array(samples: np.ndarray, rate: int) -> Audio:
-    """Takes (samples,) or two axes with channels on the shorter; integers are PCM."""
+    """Takes (samples,), (channels, samples) or (samples, channels). Integers are PCM."""
     if samples.ndim not in (1, 2) or samples.dtype.kind not in "fi":
         raise UnusableAudio("not an array of float or signed integer samples with one or two axes")
     if not samples.size:
@@ -69,6 +69,8 @@ def from_array(samples: np.ndarray, rate: int) -> Audio:
     if samples.dtype.kind == "i":
         samples = samples / -float(np.iinfo(samples.dtype).min)
     channels = np.atleast_2d(samples.astype(np.float32, copy=False))
+    if min(channels.shape) > 2:
+        raise UnusableAudio("more than two channels (give several recordings as a list)")
     return _assemble([channels.T if len(channels) > channels.shape[1] else channels], rate)
 
 
@@ -86,11 +88,11 @@ def content_digest(path: Path) -> str:
 
 def _check_whole(stream: IO[bytes]) -> None:
     """FFmpeg plays what there is of a WAV or AIFF file that was only partly copied."""
-    start = stream.read(8)
+    start = stream.read(12)
     if not start:
         raise UnusableAudio("empty file")
-    if start[:4] in (b"RIFF", b"FORM"):
-        declared = int.from_bytes(start[4:], "little" if start[:4] == b"RIFF" else "big")
+    if start[8:] in (b"WAVE", b"AIFF", b"AIFC"):
+        declared = int.from_bytes(start[4:8], "little" if start[:4] == b"RIFF" else "big")
         # Programs that write to a pipe declare about 2 or 4 GB, and some miscount their header.
         if stream.seek(0, os.SEEK_END) + 1024 < declared < 0x7F000000:
             raise UnusableAudio(_CUT_SHORT)

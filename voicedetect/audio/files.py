@@ -6,6 +6,7 @@ from pathlib import Path
 
 SUFFIXES = frozenset(
     {".wav", ".flac", ".mp3", ".m4a", ".aac", ".ogg", ".opus", ".aif", ".aiff", ".aifc", ".nsp"}
+    | {".mp4", ".webm", ".mka", ".oga", ".caf", ".w64"}
 )
 
 

@@ -35,8 +35,7 @@ def signature(samples: np.ndarray) -> str:
 
 def copy_groups(signatures: Sequence[str]) -> np.ndarray:
     """For each recording, the position of the first that it is a copy of, or else its own."""
-    logs = np.frombuffer(bytes.fromhex("".join(signatures)), "<f2").astype(np.float32)
-    logs = logs.reshape(len(signatures), _BINS.stop - _BINS.start)
+    logs = _logs(signatures)
     speckle = _unit(np.diff(logs, 2, axis=1))
     spectrum = _unit(np.exp(logs - logs.max(1, keepdims=True)))
     first = np.arange(len(logs))
@@ -47,6 +46,31 @@ def copy_groups(signatures: Sequence[str]) -> np.ndarray:
             others = np.flatnonzero(alike[row - at])
             first[row] = first[others[spectrum[others] @ spectrum[row] > _SPECTRUM_ALIKE]].min()
     return first
+
+
+def speckle_signs(signatures: Sequence[str]) -> list[str]:
+    """A digest that copies nearly share, and from which no voice can be heard."""
+    signs = np.packbits(np.diff(_logs(signatures), 2, axis=1) > 0, axis=1)
+    return [row.tobytes().hex() for row in signs]
+
+
+def resembles_any(digests: Sequence[str], known: Sequence[str]) -> np.ndarray:
+    """For each of `speckle_signs`' digests, whether it is a copy of one of the known."""
+
+    def signs(texts: Sequence[str]) -> np.ndarray:
+        bits = np.unpackbits(np.frombuffer(bytes.fromhex("".join(texts)), np.uint8))
+        return _unit(bits.reshape(len(texts), -1).astype(np.float32) - 0.5)
+
+    theirs, parts = (
+        signs(known).T,
+        np.array_split(signs(digests), len(digests) // _ROWS_AT_ONCE + 1),
+    )
+    return np.concatenate([(part @ theirs).max(1) > _SPECKLE_ALIKE for part in parts])
+
+
+def _logs(signatures: Sequence[str]) -> np.ndarray:
+    logs = np.frombuffer(bytes.fromhex("".join(signatures)), "<f2").astype(np.float32)
+    return logs.reshape(len(signatures), _BINS.stop - _BINS.start)
 
 
 def _unit(rows: np.ndarray) -> np.ndarray:

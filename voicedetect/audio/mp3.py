@@ -34,5 +34,6 @@ def encode_mp3(samples: np.ndarray, kbps: int) -> bytes:
 
 
 def mp3_round_trip(samples: np.ndarray, kbps: int) -> np.ndarray:
-    """The samples after coding and decoding, at the same length and with no delay."""
-    return decode_stream(io.BytesIO(encode_mp3(samples, kbps))).samples[: len(samples)]
+    """The samples after coding and decoding to 16 bits, at the same length and with no delay."""
+    decoded = decode_stream(io.BytesIO(encode_mp3(samples, kbps))).samples[: len(samples)]
+    return np.round(decoded * 32768) / 32768

@@ -10,6 +10,8 @@ from voicedetect.errors import UnusableAudio, require, require_between
 
 MIN_SECONDS = 0.25
 SILENCE_DBFS = -80.0
+BACKGROUND_DBFS = -55.0  # a sound this faint that never varies is an open microphone
+_STEADY_DB = 6.0
 TRIM_BELOW_PEAK_DB = 40.0
 TARGET_DBFS = -26.0
 _WINDOW = RATE // 50
@@ -40,9 +42,19 @@ class Preparation:
 
 def check_usable(samples: np.ndarray) -> None:
     """Judges by energy alone, so whispered and aphonic voices pass."""
-    span = sound_span(samples) if len(samples) >= MIN_SECONDS * RATE else slice(0, len(samples))
-    if span.stop - span.start < MIN_SECONDS * RATE:
-        raise UnusableAudio(f"too short (under {MIN_SECONDS} s of sound)")
+    too_short = UnusableAudio(f"too short (under {MIN_SECONDS} s of sound)")
+    if len(samples) < MIN_SECONDS * RATE:
+        raise too_short
+    sound = samples[sound_span(samples)]
+    if len(sound) < MIN_SECONDS * RATE:
+        raise too_short
+    frames = sound[: len(sound) // _WINDOW * _WINDOW].reshape(-1, _WINDOW)
+    powers = [block.var(axis=1) for block in np.array_split(frames, len(sound) // _BLOCK + 1)]
+    levels = 10 * np.log10(np.concatenate(powers) + 1e-20)
+    if np.sum(levels > levels.max() - TRIM_BELOW_PEAK_DB) < MIN_SECONDS * RATE // _WINDOW:
+        raise too_short
+    if np.percentile(levels, 95) < min(BACKGROUND_DBFS, np.percentile(levels, 20) + _STEADY_DB):
+        raise UnusableAudio("silent (only faint, steady noise)")
 
 
 def level_dbfs(samples: np.ndarray) -> float:

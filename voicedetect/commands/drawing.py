@@ -31,7 +31,9 @@ def prediction_figure(detector: Detector, result: Prediction, analysis: Analysis
         if row_hz is None:  # rows in different units
             spread = features.std(1, keepdims=True) + 1e-9
             features = (features - features.mean(1, keepdims=True)) / spread
-        draw_features(panels[1], features, frontend.frame_rate, row_hz)
+        draw_features(
+            panels[1], features[: len(row_hz) if row_hz else None], frontend.frame_rate, row_hz
+        )
     if frontend.output is Output.VECTOR:
         vector = panels.pop(1)
         examples = detector.view.examples(analysis.features, frontend)

@@ -20,6 +20,7 @@ def main(arguments: list[str]) -> int:
 
 
 def evaluate(config: dict[str, Any], alone: bool) -> None:
+    from voicedetect.analysis.results import read_record, remove_result
     from voicedetect.analysis.summary import write_summaries
     from voicedetect.audio.mp3 import bit_rates
     from voicedetect.commands.corpus import announce, load_corpus, protocol_of
@@ -39,6 +40,9 @@ def evaluate(config: dict[str, Any], alone: bool) -> None:
     require(
         not (folder / "model.ckpt").exists(), f"{folder} holds a trained fold. Set another out."
     )
+    for earlier in folder.glob("mp3_*/metrics.json"):
+        if "evaluation" in read_record(earlier.parent):
+            remove_result(earlier.parent)
     for rate in [None, *rates]:
         evaluation.run(folder / f"mp3_{rate}" if rate else folder, config, rate)
     for summary in write_summaries(out):

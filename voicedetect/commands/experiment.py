@@ -41,16 +41,18 @@ def finish_experiments(plan: Plan, summaries: list[Summary], out: Path) -> None:
 
 def _entries(plan: Plan, layout: dict, rows: dict[str, pd.Series]) -> list[Entry]:
     shown = [key.removesuffix(".name") for key in table_keys(layout)]
+    every = [
+        flatten(choice.config) for choice, _ in plan.systems if choice.config["table"] == layout
+    ]
+    varied = [key for key in every[0] if any(other.get(key) != every[0][key] for other in every)]
     entries = []
     for choice, system in plan.systems:
         if choice.config["table"] != layout:
             continue
         settings = flatten(choice.config)
-        remark = " ".join(
-            f"{key}={value}"
-            for key, value in choice.typed.items()
-            if key not in shown and not key.startswith(_NO_DEPARTURE)
-        )
+        changed = {k: v for k, v in choice.typed.items() if not k.startswith(_NO_DEPARTURE)}
+        changed |= {key: settings.get(key) for key in varied if key.startswith("data.")}
+        remark = " ".join(f"{key}={value}" for key, value in changed.items() if key not in shown)
         rates = [*system.mp3_rates, None] if system and "mp3_kbps" in shown else [None]
         for rate in rates:
             keys = {key: {**settings, "mp3_kbps": rate}.get(key) for key in table_keys(layout)}

@@ -77,6 +77,7 @@ def _show_confounds(table: pd.DataFrame, folds: list[int], cohort: str) -> None:
         )
     print(f"\nWhat each fact scores alone, in %, on the cohort ({cohort}):")
     print_table(pd.DataFrame(rows))
+    print(*wording.uncontrolled([row["Fact"] for row in rows]))
 
 
 def _list(title: str, lines: list[str]) -> None:

@@ -29,7 +29,7 @@ from voicedetect.commands.settings import hydra_session
 from voicedetect.devices import choose_device
 from voicedetect.errors import UserError, require
 from voicedetect.training.job import Job
-from voicedetect.training.team import Team, team_size
+from voicedetect.training.team import Team
 
 log = logging.getLogger(__name__)
 _planners: dict[str, Planner] = {}  # a worker reads each corpus once per launch
@@ -37,7 +37,7 @@ _planners: dict[str, Planner] = {}  # a worker reads each corpus once per launch
 
 def launch(jobs: list[Job], overrides: list[str]) -> None:
     require(
-        all(team_size(job.system.config["trainer"]) == 1 for job in jobs),
+        all(jobs[0].system.config["trainer"].get(key, 1) == 1 for key in ("devices", "num_nodes")),
         "Under a launcher each job gets one device. Remove trainer.devices or the launcher.",
     )
     waiting = [job for job in jobs if job.pending()]

@@ -1,5 +1,6 @@
 """From settings to checked jobs. Whatever can be refused is refused here, before training."""
 
+import logging
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -13,6 +14,8 @@ from voicedetect.protocol.study import design_study
 from voicedetect.training.job import Job
 from voicedetect.training.sample import Sample
 from voicedetect.training.system import Mismatch, System
+
+log = logging.getLogger(__name__)
 
 
 @dataclass
@@ -71,4 +74,8 @@ class Planner:
                 "A manifest holds one task. Say which, with data.task=phrase, vowels or a.",
             )
             announce(sample)
+            if "fold" in corpus.table and protocol.cohort != "balanced":
+                log.warning(
+                    "cohort=%s is not applied: a fold column fixes the rows.", protocol.cohort
+                )
         return self.samples[key]

@@ -6,6 +6,8 @@ import gc
 import sys
 from pathlib import Path
 
+from voicedetect.audio.files import SUFFIXES, files_under
+from voicedetect.errors import some_of
 from voicedetect.formulas import as_text
 
 
@@ -23,12 +25,11 @@ def main(arguments: list[str]) -> int:
     # Imports leave no garbage, but set off collections that take a tenth of the start-up time.
     gc.disable()
     from voicedetect.detector import Detector
-    from voicedetect.devices import choose_device
 
     gc.freeze()
     gc.enable()
 
-    detector = Detector.load(options.checkpoint, choose_device(options.device))
+    detector = Detector.load(options.checkpoint, options.device)
     if detector.card.get("study", {}).get("synthetic"):
         print("This detector was trained on SYNTHETIC voices.", file=sys.stderr)
     table = csv.writer(sys.stdout, lineterminator="\n")
@@ -46,6 +47,10 @@ def main(arguments: list[str]) -> int:
             # Numbered, as files in different folders often share a name.
             file = options.plot / f"{number:04d}-{Path(result.path).stem[:50]}.png"
             save_figure(prediction_figure(detector, result, analysis), file)
+    folders = filter(Path.is_dir, map(Path, options.sources))
+    others = [f.name for d in folders for f in files_under(d) if f.suffix.lower() not in SUFFIXES]
+    if others:
+        print(f"Passed over as not audio, by name: {some_of(others, 3)}.", file=sys.stderr)
     if failures:
         print(f"{failures} file(s) have no score. The status column says why.", file=sys.stderr)
     return int(failures > 0)

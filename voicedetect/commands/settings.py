@@ -25,6 +25,7 @@ CONFIG_MODULE = "voicedetect.conf"
 # Hydra's grammar rejects ä and (, and splits at commas, so these never pass through it.
 _PATH_KEYS = ("data.path", "data.table", "out", "cache_dir", "checkpoint", "feature.encoder")
 _VERBATIM_KEYS = (*_PATH_KEYS, "data.date_format")
+_OPTIONAL_GROUPS = ("augment", "logger", "experiment")
 _WORD_LIST_KEYS = ("data.healthy", "data.pathological", "data.female", "data.male")
 
 
@@ -112,9 +113,10 @@ def _take_verbatim(arguments: list[str]) -> tuple[dict[str, list[Any]], list[str
         if key in _WORD_LIST_KEYS:
             verbatim[key] = [[_unquoted(word.strip()) for word in value.strip("[]").split(",")]]
         elif key in _VERBATIM_KEYS:
-            require(value, f"{key} is empty.")
+            require(value and argument != "out=null", f"{key} is empty.")
             parts = value.split(",")
-            is_sweep = not os.path.exists(value) and all(map(os.path.exists, parts))
+            are_names = key == "feature.encoder" or all(map(os.path.exists, parts))
+            is_sweep = are_names and not os.path.exists(value)
             verbatim[key] = parts if is_sweep else [None if value == "null" else _unquoted(value)]
         else:
             overrides.append(argument)
@@ -134,6 +136,8 @@ def _sweeps(overrides: list[str]) -> dict[str, list[str]]:
         require(not override.is_delete(), f"{key} would remove a setting. Give it a value instead.")
         if key.lstrip("+") in ("experiment", "fold"):
             key = key.lstrip("+")
+        if key in _OPTIONAL_GROUPS and override.value() in (None, False):
+            continue
         sweeps[key] = (
             list(override.sweep_string_iterator())
             if override.is_sweep_override()
@@ -151,9 +155,12 @@ def _experiment_sweeps(config_name: str, named: list[str]) -> dict[str, list[str
 
 def _compose(config_name: str, named: list[str], chosen: dict[str, str]) -> dict[str, Any]:
     # Any setting of Lightning's Trainer may be given, without Hydra's + for new keys.
-    overrides = [f"{'++' * key.startswith('trainer.')}{key}={v}" for key, v in chosen.items()]
+    open_keys = ("trainer.",) if config_name == "train" else ()
+    overrides = [f"{'++' * key.startswith(open_keys)}{key}={v}" for key, v in chosen.items()]
     try:
         config: Any = OmegaConf.to_container(compose(config_name, named + overrides), resolve=True)
+    except ValueError as error:  # a group such as feature, set to a number or to true
+        raise UserError(f"{error}. --help lists the choices for each group.") from error
     except HydraException as error:
         unknown = re.match(r"Could not override '([^']*)'", str(error))
         if not unknown:
@@ -161,6 +168,8 @@ def _compose(config_name: str, named: list[str], chosen: dict[str, str]) -> dict
         known = _compose(config_name, named, {k: v for k, v in chosen.items() if k != unknown[1]})
         raise _unknown_key(unknown[1], known) from error
     for key in chosen:
+        if key in ("audio", "trainer"):
+            require(isinstance(config[key], dict), f"Set one key of {key}, as in {key}.KEY=VALUE.")
         if key.startswith("+"):
             known = _compose(config_name, named, {k: v for k, v in chosen.items() if k[0] != "+"})
             if key.lstrip("+").partition(".")[0] not in known:

@@ -103,7 +103,7 @@ def _read_dates(cells: list[str], date_format: str) -> dict[str, str]:
     for cell in cells:
         try:
             read[cell] = datetime.strptime(cell, date_format).date().isoformat()
-        except ValueError:
+        except (ValueError, re.error):
             break
     return read
 

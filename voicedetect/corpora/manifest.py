@@ -1,5 +1,6 @@
 """A user's own recordings: a table, or folders named after the two classes."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -10,16 +11,15 @@ from voicedetect.corpora import cells
 from voicedetect.corpora.base import Corpus, Reader, existing_path, recordings
 from voicedetect.corpora.paths import Locator
 from voicedetect.corpora.sheets import Sheet, read_sheets
-from voicedetect.errors import require, some_of
-from voicedetect.labels import LABELS
+from voicedetect.errors import UserError, require, some_of
 from voicedetect.protocol.speakers import canonical_id
 
 COLUMNS = {
     "path": ["path", "file path", "file", "file name", "audio path", "audio file", "audio"],
     "speaker": ["speaker", "speaker id", "subject", "subject id", "patient id", "participant id"],
     "label": ["label", "class"],
-    "sex": ["sex", "gender"],
-    "age": ["age", "age years"],
+    "sex": ["sex", "gender", "geschlecht", "sexo"],
+    "age": ["age", "age years", "age in years", "age at recording", "alter", "edad"],
     "diagnosis": ["diagnosis"],
     "date": ["date", "recording date"],
     "fold": ["fold"],
@@ -83,31 +83,41 @@ class Manifest(Reader):
             f"{path} has no speaker column, and a speaker on both sides of a split inflates every "
             f"result. Add the column. {_DECLARE}",
         )
-        hint = "Say which is which, as in data.healthy=[0] data.pathological=[1,polyp]."
-        sexes = cells.vocabulary(cells.SEX_SPELLINGS, female=self.female, male=self.male)
-        columns: dict[str, list[Any]] = {
-            "path": sheet.columns["path"],
-            "speaker": sheet.columns.get("speaker", sheet.columns["path"]),
-            "label": cells.categories(sheet, "label", self._labels(), hint),
-            "sex": cells.categories(sheet, "sex", sexes, "Set data.female=[…] and data.male=[…]."),
-            "age": cells.ages(sheet),
-            "diagnosis": sheet.columns.get("diagnosis", [""] * len(sheet)),
-            "date": cells.dates(sheet, "date", self.date_format),
-        }
-        for name in ("path", "speaker", "label"):
-            if "" in columns[name]:
-                need = " or ".join(LABELS) if name == "label" else f"a {name}"
-                raise sheet.complain(columns[name].index(""), f"no {name}. Each row needs {need}.")
-        _check_speaker_spellings(sheet, columns["speaker"])
-        if any(sheet.columns.get("fold", [])):
-            columns["fold"] = cells.whole_numbers(sheet, "fold")
+        columns = self._columns(sheet)
         columns["path"] = list(map(Locator(path.parent), columns["path"]))
         return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
 
+    def _columns(self, sheet: Sheet) -> dict[str, list[Any]]:
+        """Reads every column before it complains, so that one run shows all that are faulty."""
+        label_hint = "Mend it, or name its class, as in data.healthy=0 data.pathological=1,polyp."
+        sex_hint = "Mend it, or name it, as in data.female=2 data.male=1."
+        sexes = cells.vocabulary(cells.SEX_SPELLINGS, female=self.female, male=self.male)
+        readers: dict[str, Callable[[], list[Any]]] = {
+            "path": lambda: sheet.columns["path"],
+            "speaker": lambda: _speakers(sheet),
+            "label": lambda: cells.categories(sheet, "label", self._labels(), label_hint),
+            "sex": lambda: cells.categories(sheet, "sex", sexes, sex_hint),
+            "age": lambda: cells.ages(sheet),
+            "diagnosis": lambda: sheet.columns.get("diagnosis", [""] * len(sheet)),
+            "date": lambda: cells.dates(sheet, "date", self.date_format),
+        }
+        if any(sheet.columns.get("fold", [])):
+            readers["fold"] = lambda: cells.whole_numbers(sheet, "fold")
+        columns, faults = {}, []
+        for name, read in readers.items():
+            try:
+                columns[name] = read()
+                if name in ("path", "speaker", "label") and "" in columns[name]:
+                    raise sheet.complain(columns[name].index(""), f"no {name}. Each row needs one.")
+            except UserError as fault:
+                faults.append(str(fault))
+        require(not faults, "\n".join(faults))
+        return columns
 
-def _check_speaker_spellings(sheet: Sheet, speakers: list[str]) -> None:
+
+def _speakers(sheet: Sheet) -> list[str]:
     first_spelling: dict[str, str] = {}
-    for row, speaker in enumerate(speakers):
+    for row, speaker in enumerate(sheet.columns.get("speaker", [])):
         other = first_spelling.setdefault(canonical_id(speaker), speaker)
         if other != speaker:
             raise sheet.complain(
@@ -115,3 +125,4 @@ def _check_speaker_spellings(sheet: Sheet, speakers: list[str]) -> None:
                 f"speaker {speaker!r} may be the same person as {other!r}. "
                 "Spell them alike if so, and clearly differently if not.",
             )
+    return sheet.columns.get("speaker", sheet.columns["path"])

@@ -6,7 +6,7 @@ from dataclasses import replace
 import pandas as pd
 
 from voicedetect.audio import FULL_BAND_HZ
-from voicedetect.audio.likeness import copy_groups
+from voicedetect.audio.likeness import copy_groups, speckle_signs
 from voicedetect.audio.store import FACTS, AudioStore
 from voicedetect.cache import Cache
 from voicedetect.corpora.base import Corpus
@@ -21,6 +21,7 @@ def survey(corpus: Corpus, cache: Cache) -> Corpus:
     table = corpus.table.join(pd.DataFrame(facts, columns=FACTS))
     readable = table.dropna(subset="digest")
     readable = readable.assign(original=copy_groups(readable["signature"].tolist()))
+    table["speckle"] = pd.Series(speckle_signs(readable["signature"].tolist()), readable.index)
     for column in ("label", "speaker"):
         clashes = readable[readable.groupby("original")[column].transform("nunique") > 1]
         for _, copies in clashes.groupby("original"):
@@ -57,7 +58,7 @@ def check_bandwidth(table: pd.DataFrame, bandwidth_hz: int) -> None:
     require(
         narrow.empty,
         f"{len(narrow)} of {len(table)} recordings are sampled too low for a bandwidth of "
-        f"{bandwidth_hz} Hz: {some_of(narrow['path'].tolist())}. Leave them out, or train with "
+        f"{bandwidth_hz} Hz: {some_of(narrow['path'].tolist())}. Remove them, or train with "
         f"audio.bandwidth_hz={int(table['rate'].min()) // 2}.",
     )
 

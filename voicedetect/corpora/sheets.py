@@ -61,7 +61,10 @@ def read_sheets(
     except (CalamineError, csv.Error) as error:
         raise UserError(f"{name} is not a readable table ({error}). Save it again.") from error
     absent = [columns[ours][0] for ours in required if ours not in nearest]
-    require(sheets, f"{name} has no header row with a column named {' and '.join(absent)}.")
+    require(
+        sheets,
+        f"{name} has no header row with a column named {' and '.join(absent)}. Add or rename it.",
+    )
     return sheets
 
 
@@ -71,7 +74,7 @@ def plain(text: str) -> str:
 
 
 def _position(header: list[str], spellings: Sequence[str]) -> int:
-    cells = [plain(cell) for cell in header]
+    cells = [plain(re.sub(r"[(\[].*[)\]]\s*$", "", cell)) for cell in header]  # as in "Age (y)"
     return next((cells.index(plain(name)) for name in spellings if plain(name) in cells), -1)
 
 

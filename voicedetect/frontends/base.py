@@ -49,6 +49,10 @@ class FrontEnd(nn.Module):
     def transform(self, waveforms: list[Tensor]) -> list[Tensor]:
         raise NotImplementedError
 
+    def moments(self, waveforms: list[Tensor]) -> list[tuple[Tensor, Tensor]]:
+        """Each channel's mean and standard deviation over frames."""
+        return [(f.mean(1), f.std(1, correction=0)) for f in self.transform(waveforms)]
+
     def pieces(self) -> list["FrontEnd"]:
         """Front ends whose outputs, stacked, are this one's. Each is cached by itself."""
         return [self]
@@ -58,7 +62,7 @@ class FrontEnd(nn.Module):
         return [self.channels]
 
     def row_hz(self) -> list[float] | None:
-        """The frequency of each channel, where channels have one."""
+        """The frequencies of the leading channels that form a spectrum, if any do."""
         return None
 
     def library_version(self) -> str:

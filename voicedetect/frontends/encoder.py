@@ -5,7 +5,7 @@ import json
 import math
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -15,8 +15,9 @@ from torch import Tensor
 from torch.nn.functional import gelu
 
 from voicedetect.audio import FULL_BAND_HZ, RATE
-from voicedetect.errors import UserError, require
+from voicedetect.errors import UserError, require, require_between
 from voicedetect.frontends.base import FrontEnd, import_extra
+from voicedetect.frontends.windows import covering_windows
 
 _WAV2VEC2_FAMILY = ("wav2vec2", "hubert", "wavlm", "data2vec-audio", "unispeech", "unispeech-sat")
 _WINDOW_SAMPLES = 20 * RATE  # attention is quadratic, and Whisper stops at 30 s
@@ -27,6 +28,9 @@ class Encoder(FrontEnd):
 
     `encoder` is a hub name or a folder. `revision` becomes the hub's commit, or a digest of the
     folder's weights, which is how a checkpoint pins weights that it does not hold.
+
+    A model's positions and edges give away the length of what it hears. With `window_s`, it hears
+    only windows of that length, spaced evenly to cover the recording.
     """
 
     frame_rate = 50.0
@@ -37,6 +41,7 @@ class Encoder(FrontEnd):
         revision: str | None = None,
         layers: Sequence[int] = (1, 2, 3, 4, 5, 6),
         average_layers: bool = True,
+        window_s: float | None = None,
         bandwidth_hz: int = FULL_BAND_HZ,
     ) -> None:
         super().__init__()
@@ -58,26 +63,49 @@ class Encoder(FrontEnd):
             f"feature.layers must be a list of layers from 1 to {depth}, not {layers}.",
         )
         self.layers, self.average_layers = list(layers), average_layers
-        self.bandwidth_hz = bandwidth_hz
+        if window_s is not None:
+            require_between("feature.window_s", window_s, 0.1, _WINDOW_SAMPLES / RATE)
+        self.window_s, self.bandwidth_hz = window_s, bandwidth_hz
         self.width = config["d_model" if self.is_whisper else "hidden_size"]
         self.channels = sum(self.blocks())
 
     def blocks(self) -> list[int]:
         return [self.width] * (1 if self.average_layers else len(self.layers))
 
-    @torch.no_grad()
     def transform(self, waveforms: list[Tensor]) -> list[Tensor]:
-        # One at a time: wav2vec2's group norm would see a batch's padding.
-        windows = [w.tensor_split(math.ceil(len(w) / _WINDOW_SAMPLES)) for w in waveforms]
-        return [torch.cat([self._window(part) for part in parts], dim=1) for parts in windows]
+        return [torch.cat(list(self._stretches(waveform)), dim=1) for waveform in waveforms]
 
-    def _window(self, waveform: Tensor) -> Tensor:
-        extractor, model = _load(self.folder, self.is_whisper, max(self.layers), waveform.device)
+    def moments(self, waveforms: list[Tensor]) -> list[tuple[Tensor, Tensor]]:
+        """From running sums, as an hour of several layers would take gigabytes."""
+        results = []
+        for waveform in waveforms:
+            count, sums = 0, waveform.new_zeros(2, self.channels, dtype=torch.float64)
+            for frames in map(Tensor.double, self._stretches(waveform)):
+                count += frames.shape[1]
+                sums += torch.stack([frames.sum(1), frames.square().sum(1)])
+            mean, square = sums / count
+            results.append((mean.float(), (square - mean.square()).clamp(min=0).sqrt().float()))
+        return results
+
+    def _stretches(self, waveform: Tensor) -> Iterator[Tensor]:
+        # Never padded: wav2vec2's group norm would see it.
+        if self.window_s is None:
+            parts = waveform.tensor_split(math.ceil(len(waveform) / _WINDOW_SAMPLES))
+            batches = [part[None] for part in parts]
+        else:
+            windows = covering_windows(waveform, round(self.window_s * RATE))
+            batches = list(windows.split(_WINDOW_SAMPLES // windows.shape[1]))
+        return map(self._encode, batches)
+
+    @torch.no_grad()
+    def _encode(self, windows: Tensor) -> Tensor:
+        """(windows, samples) to (channels, the frames of one window after another)."""
+        extractor, model = _load(self.folder, self.is_whisper, max(self.layers), windows.device)
         inputs = extractor(
-            waveform.cpu().numpy(), sampling_rate=RATE, padding="longest", return_tensors="pt"
-        )[extractor.model_input_names[0]].to(waveform.device)
+            list(windows.cpu().numpy()), sampling_rate=RATE, padding="longest", return_tensors="pt"
+        )[extractor.model_input_names[0]].to(windows.device)
         states = (_whisper_states if self.is_whisper else _wav2vec2_states)(model, inputs)
-        chosen = torch.stack([states[layer - 1][0].T for layer in self.layers])
+        chosen = torch.stack([states[layer - 1].flatten(0, 1).T for layer in self.layers])
         return chosen.mean(0) if self.average_layers else chosen.flatten(0, 1)
 
 

@@ -29,12 +29,13 @@ class Summary(FrontEnd):
         return f"{self.inner.version} {self.inner.library_version()}"
 
     def transform(self, waveforms: list[Tensor]) -> list[Tensor]:
-        features = self.inner.transform(waveforms)
-        return features if self.inner.output is Output.VECTOR else list(map(self._pool, features))
-
-    def _pool(self, features: Tensor) -> Tensor:
-        blocks = features.split(self.inner.blocks())
-        return torch.cat([s for b in blocks for s in (b.mean(1), b.std(1, correction=0))])[:, None]
+        if self.inner.output is Output.VECTOR:
+            return self.inner.transform(waveforms)
+        sizes = self.inner.blocks()
+        return [
+            torch.cat([block.flatten() for block in torch.stack(pair).split(sizes, dim=1)])[:, None]
+            for pair in self.inner.moments(waveforms)
+        ]
 
 
 class Fusion(FrontEnd):

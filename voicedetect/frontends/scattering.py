@@ -99,7 +99,7 @@ class Scattering(FrontEnd):
         return [torch.cat([parts[start] for start in sorted(parts)], dim=1) for parts in done]
 
     def row_hz(self) -> list[float]:
-        return [path[0] for path in self.path_hz]
+        return [path[0] for path in self.path_hz if len(path) == 1]
 
     def _blocks(self, recording: int, length: int) -> list[_Block]:
         # Kymatio centres the signal in its padding, which sets the position of its first frame.

@@ -1,6 +1,5 @@
 """How a classifier sees one recording's features, and how its answers become one decision."""
 
-import math
 from typing import ClassVar, NamedTuple
 
 import torch
@@ -8,6 +7,7 @@ from torch import Tensor
 
 from voicedetect.errors import require, require_between
 from voicedetect.frontends.base import FrontEnd, Output
+from voicedetect.frontends.windows import covering_windows, repeated_to
 
 
 class Decision(NamedTuple):
@@ -93,12 +93,7 @@ class Image(View):
         self.seconds = seconds
 
     def examples(self, features: Tensor, frontend: FrontEnd) -> Tensor:
-        width = max(1, round(self.seconds * frontend.frame_rate))
-        features = _repeat_to(features, width)
-        spare = features.shape[1] - width
-        steps = math.ceil(spare / width)
-        starts = [spare * step // max(steps, 1) for step in range(steps + 1)]
-        return torch.stack([features[:, start : start + width] for start in starts])
+        return covering_windows(features, max(1, round(self.seconds * frontend.frame_rate)))
 
 
 class Segments(View):
@@ -117,13 +112,7 @@ class Segments(View):
         length, hop = (
             round(ms * frontend.frame_rate / 1000) for ms in (self.length_ms, self.hop_ms)
         )
-        return _repeat_to(features, length).unfold(1, length, hop).transpose(0, 1)
+        return repeated_to(features, length).unfold(1, length, hop).transpose(0, 1)
 
     def times(self, count: int, frontend: FrontEnd) -> Tensor:
         return (torch.arange(count) * self.hop_ms + self.length_ms / 2) / 1000
-
-
-def _repeat_to(features: Tensor, width: int) -> Tensor:
-    if features.shape[1] >= width:
-        return features
-    return features.repeat(1, math.ceil(width / features.shape[1]))[:, :width]

@@ -5,6 +5,7 @@ from typing import Any
 
 import pandas as pd
 
+from voicedetect.audio.likeness import resembles_any
 from voicedetect.components import fingerprint
 from voicedetect.errors import UserError
 from voicedetect.protocol.speakers import canonical_id
@@ -19,7 +20,7 @@ class Overlap:
 def training_digests(table: pd.DataFrame, identity: str | None) -> dict[str, Any]:
     salt = fingerprint(sorted(table["digest"]))
     digests = {kind: sorted(set(values)) for kind, values in _digests(table, salt).items()}
-    return {"identity": identity, "salt": salt, **digests}
+    return {"identity": identity, "salt": salt, "speckles": sorted(table["speckle"]), **digests}
 
 
 def find_overlap(
@@ -56,7 +57,8 @@ def find_overlap(
         checked = (
             "by audio only, so another recording of a training speaker under a new ID would pass"
         )
-    recognised = seen["audio"] | (seen["speakers"] & by_id)
+    converted = resembles_any(table["speckle"].tolist(), trained["speckles"])
+    recognised = seen["audio"] | converted | (seen["speakers"] & by_id)
     return Overlap(table["speaker"].isin(table.loc[recognised, "speaker"]), checked)
 
 

@@ -6,6 +6,7 @@ from voicedetect.frontends.base import Output
 from voicedetect.models.base import Estimator, TrainingSet
 from voicedetect.training.examples import WholeSet
 from voicedetect.training.fit import Fit
+from voicedetect.training.trainer import ONE_PROCESS
 
 
 class EstimatorFit(Fit):
@@ -16,7 +17,7 @@ class EstimatorFit(Fit):
         self.automatic_optimization = False
 
     def trainer_settings(self) -> dict[str, Any]:
-        return {**super().trainer_settings(), "devices": 1, "num_nodes": 1, "strategy": "auto"}
+        return {**super().trainer_settings(), **ONE_PROCESS}
 
     def configure_optimizers(self) -> list[Any]:
         return []

@@ -24,5 +24,10 @@ class Fit(LightningModule):
         self.train()
 
     def trainer_settings(self) -> dict[str, Any]:
-        """Those of the Trainer's settings that this way of fitting decides."""
-        return {"max_epochs": 1, "min_epochs": 0, "limit_val_batches": 0, "precision": "32-true"}
+        """Those of the Trainer's settings that this way of fitting decides: here, one step."""
+        return {
+            **dict.fromkeys(["limit_train_batches", "gradient_clip_val", "val_check_interval"]),
+            **{"max_epochs": 1, "min_epochs": 0, "max_steps": -1, "accumulate_grad_batches": 1},
+            "limit_val_batches": 0,
+            "precision": "32-true",
+        }

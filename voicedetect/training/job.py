@@ -7,14 +7,14 @@ from typing import Any
 import pandas as pd
 from filelock import FileLock
 from lightning.pytorch import Trainer, seed_everything
-from lightning.pytorch.utilities.exceptions import SIGTERMException
+from lightning.pytorch.utilities.exceptions import MisconfigurationException, SIGTERMException
 
 from voicedetect.analysis.controls import control_predictions
 from voicedetect.analysis.metrics import fold_metrics
 from voicedetect.analysis.results import is_finished, read_record, write_result
 from voicedetect.atomic import atomic_folder
 from voicedetect.detector import Detector
-from voicedetect.errors import require
+from voicedetect.errors import UserError, require
 from voicedetect.protocol.overlap import training_digests
 from voicedetect.training.datamodule import VoiceDataModule
 from voicedetect.training.extraction import Extractor
@@ -88,6 +88,12 @@ class Job:
             trainer.fit(fit, datamodule=data)
         except SIGTERMException as error:
             raise SystemExit(143) from error  # Lightning's own exit would report success
+        except MisconfigurationException as error:
+            raise UserError(f"Lightning refuses the trainer settings: {error}") from error
+        require(
+            trainer.fit_loop.total_batch_idx >= 0,
+            f"The trainer settings let {self} take no step. Lift their limits.",
+        )
         require(
             all(value.isfinite().all() for value in detector.classifier.parameters()),
             f"Training {self} diverged. Lower model.fit.learning_rate.",

@@ -70,7 +70,7 @@ class Minibatch(Fit):
         if loss < self._lowest:
             self._lowest, self._best_epoch = loss, epoch
             self._best_state = copy.deepcopy(self.classifier.state_dict())
-        self.trainer.should_stop = epoch - self._best_epoch >= self.patience
+        self.trainer.should_stop |= epoch - self._best_epoch >= self.patience
 
     def on_train_end(self) -> None:
         self._bar.close()

@@ -9,17 +9,12 @@ from voicedetect.errors import require
 from voicedetect.training.trainer import new_trainer
 
 
-def team_size(settings: dict[str, Any]) -> int:
-    trainer = new_trainer(settings)
-    return trainer.num_devices * trainer.num_nodes
-
-
 class Team:
     """Every process replays the whole sweep. The leader alone decides what to skip, and writes."""
 
     def __init__(self, settings: dict[str, Any]) -> None:
-        self._fabric = None
-        if team_size(settings) > 1:
+        self._fabric, trainer = None, new_trainer(settings)
+        if trainer.num_devices * trainer.num_nodes > 1:
             require(
                 settings.get("strategy", "auto") in ("auto", "ddp"),
                 "With several devices, trainer.strategy must be ddp.",

@@ -92,6 +92,7 @@ def _run(logger: dict[str, Any], out: Path, **identity: Any) -> Iterator[Any]:
             settings=wandb.Settings(**_SILENCE),
         )
     except wandb.Error as error:
-        raise UserError(f"W&B: {error} Run `wandb login`, or set logger.mode=offline.") from error
+        way_out = "Check the logger settings, and `wandb login` unless logger.mode=offline."
+        raise UserError(f"W&B: {error}\n{way_out}") from error
     with run:  # or the next job would land in the same run
         yield run
