@@ -101,9 +101,11 @@ def test_trainer_limits_suit_mixed_sweeps_and_never_leave_a_network_untrained(tr
         "trainer.max_epochs=1",
     ]
     train("model=mlp,svm", *limits)
-    result = train("feature=mfcc", "model=dnn", "trainer.max_steps=0", out="none", status=2)
+    result = train("feature=mfcc", "model=dnn,svm", "trainer.max_steps=0", out="none", status=2)
     assert "take no step" in result.err
-    assert not list(result.folder.glob("*/fold0"))
+    (finished,) = result.folder.glob("*/fold0")
+    assert finished.parent.name.startswith("mfcc-svm")
+    assert finished.parent.name in result.out
 
 
 def test_a_second_sweep_computes_no_feature_and_decodes_no_file(train, tmp_path, monkeypatch):

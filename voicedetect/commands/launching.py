@@ -35,7 +35,8 @@ log = logging.getLogger(__name__)
 _planners: dict[str, Planner] = {}  # a worker reads each corpus once per launch
 
 
-def launch(jobs: list[Job], overrides: list[str]) -> None:
+def launch(jobs: list[Job], overrides: list[str]) -> list[str]:
+    """Returns the reasons of the jobs that failed."""
     require(
         all(jobs[0].system.config["trainer"].get(key, 1) == 1 for key in ("devices", "num_nodes")),
         "Under a launcher each job gets one device. Remove trainer.devices or the launcher.",
@@ -44,7 +45,7 @@ def launch(jobs: list[Job], overrides: list[str]) -> None:
     if finished := len(jobs) - len(waiting):
         log.info("%d of %d jobs are skipped, already finished.", finished, len(jobs))
     if not waiting:
-        return
+        return []
     logs = Path(jobs[0].system.config["out"]).expanduser().absolute() / ".launcher"
     logs.mkdir(parents=True, exist_ok=True)
     with hydra_session(), tempfile.TemporaryDirectory(dir=logs) as seats:
@@ -66,9 +67,11 @@ def launch(jobs: list[Job], overrides: list[str]) -> None:
             raise UserError(
                 f"A job was refused or stopped. Its logs are in {logs}.\n{error}"
             ) from error
-    for job, result in zip(waiting, results, strict=True):
-        if result.return_value is None and task.threads is None:  # reading it raises a job's error
+    failures = [result.return_value for result in results]
+    for job, failure in zip(waiting, failures, strict=True):
+        if not failure and task.threads is None:  # jobs on this node have said so themselves
             log.info("%s: %s", job, outcome(job))
+    return list(filter(None, failures))
 
 
 @dataclass
@@ -80,7 +83,7 @@ class _Task:
     seats: str
     threads: int | None = None  # set when the jobs share one node
 
-    def __call__(self, launched: DictConfig) -> None:
+    def __call__(self, launched: DictConfig) -> str | None:
         os.chdir(self.folder)
         reuse_freed_memory()
         quieten_lightning()
@@ -90,7 +93,7 @@ class _Task:
         log_to_standard_error()
         with self._share_of_node(config) as gpu:
             job = Job(system, fold, gpu)
-            run_job(job, Team(config["trainer"]), f"{launched.job + 1}/{len(self.jobs)}")
+            return run_job(job, Team(config["trainer"]), f"{launched.job + 1}/{len(self.jobs)}")
 
     @contextmanager
     def _share_of_node(self, config: dict[str, Any]) -> Iterator[int | None]:

@@ -9,6 +9,7 @@ from lightning.fabric.utilities.warnings import PossibleUserWarning
 
 from voicedetect.analysis.results import read_record
 from voicedetect.analysis.wording import figure
+from voicedetect.errors import UserError
 from voicedetect.training.job import Job
 from voicedetect.training.team import Team
 
@@ -25,7 +26,17 @@ def quieten_lightning() -> None:
         logging.getLogger("voicedetect").setLevel(logging.WARNING)
 
 
-def run_job(job: Job, team: Team, position: str) -> None:
+def run_job(job: Job, team: Team, position: str) -> str | None:
+    """Returns why the job failed, if it did, so that the rest of the sweep can go on."""
+    try:
+        _run(job, team, position)
+    except UserError as failure:
+        log.info("[%s] %s: failed", position, job)
+        return str(failure)
+    return None
+
+
+def _run(job: Job, team: Team, position: str) -> None:
     if not team.is_leader:
         if team.agree(False):
             job.fit()

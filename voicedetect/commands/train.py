@@ -32,12 +32,16 @@ def main(arguments: list[str]) -> int:
     quieten_lightning()
     plan = make_plan(choices)
     if launcher:
-        launch(plan.jobs, for_hydra)
+        failures = launch(plan.jobs, for_hydra)
     else:
         team = Team(choices[0].config["trainer"])
-        for number, job in enumerate(plan.jobs, start=1):
-            run_job(job, team, f"{number}/{len(plan.jobs)}")
+        attempts = [
+            run_job(job, team, f"{n}/{len(plan.jobs)}") for n, job in enumerate(plan.jobs, 1)
+        ]
+        failures = list(filter(None, attempts))
         if not team.is_leader:
             return 0
     finish_sweep(plan)
+    heading = f"{len(failures)} of {len(plan.jobs)} jobs failed."
+    require(not failures, "\n".join([heading, *dict.fromkeys(failures)]))
     return 0
