@@ -14,7 +14,7 @@ from voicedetect.audio import RATE
 from voicedetect.audio.decode import decode
 from voicedetect.frontends.spectral import MFCC, Mel, Spectrogram
 
-_BATCH_SIZES = {"cpu": (1, 2, 4, 8, 16, 32), "cuda": (16, 64, 256)}
+_BATCH_SIZES = {"cpu": (4, 8, 16, 32, 64), "cuda": (16, 64, 256)}
 
 
 def scattering(bench: Bench) -> None:

@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from threading import Barrier
 from typing import TypeVar
 
 import numpy as np
@@ -25,13 +27,20 @@ def across_cores(
     threads = torch.get_num_threads()
     if device.type != "cpu" or min(threads, len(items)) == 1:
         return list(map(work, items))
+    return list(_pool(threads).map(work, items))
 
-    def use_one_thread() -> None:
+
+@cache
+def _pool(threads: int) -> ThreadPoolExecutor:
+    """Kept for good: MKL never frees the buffers of a thread that has ended."""
+    all_started = Barrier(threads)
+
+    def use_one_thread(_: int) -> None:
         torch.get_num_threads()  # lets torch set this thread up first, or it would undo the next
         torch.set_num_threads(1)
+        all_started.wait()
 
-    try:
-        with ThreadPoolExecutor(threads, initializer=use_one_thread) as pool:
-            return list(pool.map(work, items))
-    finally:
-        torch.set_num_threads(threads)  # the default for threads that start later
+    pool = ThreadPoolExecutor(threads)
+    list(pool.map(use_one_thread, range(threads)))
+    torch.set_num_threads(threads)  # the default for threads that start later
+    return pool

@@ -113,6 +113,7 @@ class Scattering(FrontEnd):
             for at in range(0, frames, most)
         ]
 
+    @torch.no_grad()
     def _scatter(self, signals: Tensor) -> Tensor:
         """(B, size) periodic signals to (B, paths, size / hop) log coefficients."""
         count, size = signals.shape
@@ -120,8 +121,12 @@ class Scattering(FrontEnd):
         windows, order = self._windows_and_order(signals.device)
         sums = []
 
-        def envelope(bands: Tensor, level: int) -> Tensor:
-            values = modulus(torch.fft.ifft(bands, n=size >> level, norm="forward"))
+        def envelope(bands: Tensor, gains: Tensor, level: int) -> Tensor:
+            padded = bands.new_empty(*bands.shape[:2], size >> level)
+            width = bands.shape[2]
+            torch.mul(bands, gains, out=padded[..., :width])
+            padded[..., width:] = 0
+            values = modulus(torch.fft.ifft(padded, norm="forward"))
             sums.append(values.unflatten(-1, (-1, self.hop >> level)) @ windows[level])
             return values
 
@@ -135,7 +140,7 @@ class Scattering(FrontEnd):
         for stage in first:
             width = stage.gains.shape[1]
             bands = torch.stack([spectrum[:, start : start + width] for start in stage.starts], 1)
-            envelopes = envelope(bands.mul_(stage.gains), stage.level)
+            envelopes = envelope(bands, stage.gains, stage.level)
             if stage.high:
                 half = torch.fft.rfft(envelopes)
                 spectra[:, stage.rows, zero : zero + stage.high] = half[..., : stage.high]
@@ -143,7 +148,7 @@ class Scattering(FrontEnd):
                 spectra[:, stage.rows, zero + stage.low : zero] = mirrored
         for child in second:
             bands = spectra[:, : child.parents, zero + child.low : zero + child.high]
-            envelope(bands * child.gains, child.level)
+            envelope(bands, child.gains, child.level)
 
         # Each hop has given a share to each frame near it; a frame is a diagonal of those shares.
         shares = torch.cat(sums, dim=1).permute(3, 0, 1, 2)
