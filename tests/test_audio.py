@@ -1,4 +1,6 @@
+import gc
 import zipfile
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -66,6 +68,16 @@ def test_nsp_in_an_archive_decodes_to_its_stored_samples(shared):
     content = zipfile.ZipFile(archive).read(member)
     stored = np.frombuffer(content[content.index(b"SDA_") + 8 :], "<i2")
     assert decode(archive / member).digest == from_array(stored, 50000).digest
+
+
+def test_decoding_leaves_no_buffers_for_the_garbage_collector(voices):
+    gc.collect()
+    gc.disable()
+    try:
+        decode(Path(voices["path"][0]))
+        assert gc.collect() == 0
+    finally:
+        gc.enable()
 
 
 def test_nsp(tmp_path, voice):

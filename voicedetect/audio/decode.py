@@ -24,7 +24,7 @@ MIN_RATE, MAX_RATE = 4_000, 384_000
 _FORMATS = {"format_whitelist": "wav,w64,flac,mp3,mov,aac,ogg,aiff,nsp,caf,matroska"}
 _TOO_LONG = f"longer than the limit of {MAX_SECONDS // 3600} hours"
 _CUT_SHORT = "unreadable (the file is cut short)"
-_BLOCK = 1 << 18
+_FRAMES_PER_BLOCK = 64
 _WFDB_SUFFIX = ".dat"
 
 
@@ -66,9 +66,7 @@ def from_array(samples: np.ndarray, rate: int) -> Audio:
         raise UnusableAudio("not an array of float or signed integer samples with one or two axes")
     if not samples.size:
         raise UnusableAudio("empty (no samples)")
-    if samples.dtype.kind == "i":
-        samples = samples / -float(np.iinfo(samples.dtype).min)
-    channels = np.atleast_2d(samples.astype(np.float32, copy=False))
+    channels = np.atleast_2d(_as_float(samples))
     if min(channels.shape) > 2:
         raise UnusableAudio("more than two channels (give several recordings as a list)")
     return _assemble([channels.T if len(channels) > channels.shape[1] else channels], rate)
@@ -100,20 +98,29 @@ def _check_whole(stream: IO[bytes]) -> None:
 
 
 def _blocks(frames: Iterable[av.AudioFrame], rate: int) -> Iterator[np.ndarray]:
-    # Only the sample format changes here. Packed, as PyAV mishandles eight or more planes.
-    to_float = av.AudioResampler(format="flt", frame_size=_BLOCK)
-    for frame in _then_none(frames):
-        if frame is not None and frame.sample_rate != rate:
-            raise UnusableAudio("unreadable (the sample rate changes within the file)")
-        for block in to_float.resample(frame):
-            yield block.to_ndarray().reshape(block.samples, -1).T
-
-
-def _then_none(frames: Iterable[av.AudioFrame]) -> Iterator[av.AudioFrame | None]:
+    # Not through PyAV's resampler, whose buffers stay until a full garbage collection.
+    pending: list[np.ndarray] = []
     for frame in frames:
-        frame.pts = None
-        yield frame
-    yield None
+        channels = frame.layout.nb_channels
+        if frame.sample_rate != rate or (pending and len(pending[0]) != channels):
+            raise UnusableAudio("unreadable (the rate or the channels change within the file)")
+        if frame.format.is_planar and channels > 7:  # more planes than PyAV can count
+            raise UnusableAudio(f"unreadable ({channels} channels; save it as WAV)")
+        values = frame.to_ndarray()
+        pending.append(values if frame.format.is_planar else values.reshape(-1, channels).T)
+        if len(pending) == _FRAMES_PER_BLOCK:
+            yield _as_float(np.hstack(pending))
+            pending.clear()
+    if pending:
+        yield _as_float(np.hstack(pending))
+
+
+def _as_float(samples: np.ndarray) -> np.ndarray:
+    """Integers are PCM, which is unsigned at 8 bits."""
+    floats = samples.astype(np.float32, copy=False)
+    if samples.dtype.kind == "f":
+        return floats
+    return floats / 2 ** (8 * samples.itemsize - 1) - (samples.dtype.kind == "u")
 
 
 def _assemble(blocks: Iterable[np.ndarray], rate: int) -> Audio:

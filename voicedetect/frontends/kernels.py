@@ -32,7 +32,7 @@ def across_cores(
 
 @cache
 def _pool(threads: int) -> ThreadPoolExecutor:
-    """Kept for good: MKL never frees the buffers of a thread that has ended."""
+    """Made once, as setting a thread count touches torch's global state."""
     all_started = Barrier(threads)
 
     def use_one_thread(_: int) -> None:
