@@ -51,7 +51,7 @@ def _entries(plan: Plan, layout: dict, rows: dict[str, pd.Series]) -> list[Entry
             continue
         settings = flatten(choice.config)
         changed = {k: v for k, v in choice.typed.items() if not k.startswith(_NO_DEPARTURE)}
-        changed |= {key: settings.get(key) for key in varied if key.startswith("data.")}
+        changed |= {key: str(settings.get(key)) for key in varied if key.startswith("data.")}
         remark = " ".join(f"{key}={value}" for key, value in changed.items() if key not in shown)
         rates = [*system.mp3_rates, None] if system and "mp3_kbps" in shown else [None]
         for rate in rates:
