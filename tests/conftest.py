@@ -1,4 +1,5 @@
 import os
+import sys
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -8,6 +9,9 @@ from hypothesis import settings
 from voicedetect.cache import Cache
 from voicedetect.commands.main import main
 from voicedetect.corpora.demo import Demo
+
+# Nothing here compiles, and triton's messages at exit would push the result off the screen.
+sys.modules.setdefault("triton", None)
 
 settings.register_profile("quick", max_examples=25, derandomize=True, deadline=None, database=None)
 settings.load_profile("quick")

@@ -91,6 +91,16 @@ def test_nsp(tmp_path, voice):
     np.testing.assert_array_equal(samples_of(tmp_path / "a.nsp"), voice)
 
 
+def test_latin_1_tags_are_no_obstacle(tmp_path, voice):
+    with soundfile.SoundFile(tmp_path / "a.wav", "w", 16000, 1, "PCM_16") as file:
+        file.artist = "M?ller"
+        file.write(voice)
+    content = (tmp_path / "a.wav").read_bytes()
+    assert b"M?ller" in content
+    (tmp_path / "a.wav").write_bytes(content.replace(b"M?ller", "Müller".encode("latin-1")))
+    np.testing.assert_array_equal(samples_of(tmp_path / "a.wav"), voice)
+
+
 def test_a_playlist_is_not_followed(tmp_path, voice):
     write_audio(tmp_path / "real.wav", voice)
     (tmp_path / "list.wav").write_text("ffconcat version 1.0\nfile real.wav\n")

@@ -186,7 +186,7 @@ assert main(["--help"]) == 0 and "numpy" not in sys.modules
 import voicedetect.report.page
 assert "torch" not in sys.modules
 assert main(["predict", {str(checkpoint)!r}, {voices["path"][0]!r}]) == 0
-assert not {{"lightning", "hydra", "sklearn", "wandb"}} & set(sys.modules)
+assert not {{"pytorch_lightning", "hydra", "sklearn", "wandb"}} & set(sys.modules)
 """
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr

@@ -7,7 +7,7 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
-from lightning.pytorch import Trainer
+from pytorch_lightning import Trainer
 from scipy import stats
 from sklearn import ensemble, linear_model, svm
 from sklearn.model_selection import LeaveOneGroupOut, cross_val_predict
@@ -18,7 +18,7 @@ from voicedetect.components import build, describe
 from voicedetect.frontends.spectral import MFCC
 from voicedetect.frontends.waveform import Waveform
 from voicedetect.models.base import Classifier, TrainingSet
-from voicedetect.models.linear import LogisticRegression, inner_splits
+from voicedetect.models.linear import LogisticRegression, inner_splits, with_penalty
 from voicedetect.models.mlp import MLP
 from voicedetect.models.stack import Stack, ridge
 from voicedetect.models.standardiser import Standardiser
@@ -56,7 +56,7 @@ def reloaded(classifier):
         (SVM((6,), "poly"), svm.SVC(kernel="poly", degree=2, coef0=1)),
         (RandomForest((6,)), ensemble.RandomForestClassifier(random_state=0)),
         (AdaBoost((6,)), ensemble.AdaBoostClassifier(random_state=0)),
-        (LogisticRegression((6,), C=0.1), linear_model.LogisticRegression(C=0.1)),
+        (LogisticRegression((6,), C=0.1), with_penalty(linear_model.LogisticRegression(), 0.1)),
     ],
 )
 def test_stored_tensors_predict_as_scikit_learn_does(ours, theirs):

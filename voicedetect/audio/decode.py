@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 import av
 import numpy as np
@@ -22,6 +22,9 @@ MAX_SECONDS = 2 * 3600
 MIN_RATE, MAX_RATE = 4_000, 384_000
 # Playlist formats are absent: they would make FFmpeg open other files and addresses.
 _FORMATS = {"format_whitelist": "wav,w64,flac,mp3,mov,aac,ogg,aiff,nsp,caf,matroska"}
+_PYAV = int(av.__version__.partition(".")[0])
+# Before version 19, PyAV refuses a file with Latin-1 tags unless it is told not to.
+_ANY_TAGS: dict[str, Any] = {"metadata_errors": "ignore"} if _PYAV < 19 else {}
 _TOO_LONG = f"longer than the limit of {MAX_SECONDS // 3600} hours"
 _CUT_SHORT = "unreadable (the file is cut short)"
 _FRAMES_PER_BLOCK = 64
@@ -46,14 +49,15 @@ def decode(path: Path) -> Audio:
 
 
 def decode_stream(stream: IO[bytes]) -> Audio:
-    with av.open(stream, "r", container_options=_FORMATS, metadata_errors="ignore") as container:
+    with av.open(stream, "r", container_options=_FORMATS, **_ANY_TAGS) as container:
         if not container.streams.audio or container.streams.audio[0].codec_context is None:
             raise UnusableAudio("unreadable (no audio in this file)")
         track = container.streams.audio[0]
         declared = float((track.duration or 0) * (track.time_base or 0))
         if declared > MAX_SECONDS:
             raise UnusableAudio(_TOO_LONG)
-        audio = _assemble(_blocks(container.decode(track), track.rate), track.rate)
+        rate = track.codec_context.sample_rate
+        audio = _assemble(_blocks(container.decode(track), rate), rate)
         # Other formats only estimate their length.
         if container.format.name == "flac" and len(audio.samples) < (declared - 0.01) * RATE:
             raise UnusableAudio(_CUT_SHORT)

@@ -11,6 +11,9 @@ from voicedetect.audio.decode import decode_stream
 from voicedetect.errors import require
 
 BIT_RATES = (8, 16, 24, 32, 40, 48, 56, 64, 80, 96, 112, 128, 144, 160)  # MPEG-2 layer III
+_DELAY = 1105  # samples: LAME's 576 and the decoder's 529
+# Without the header that states the delay, which FFmpeg's versions fill in differently.
+_BARE = {"write_xing": "0"}
 
 
 def bit_rates(setting: Any) -> list[int]:
@@ -23,9 +26,9 @@ def bit_rates(setting: Any) -> list[int]:
 
 def encode_mp3(samples: np.ndarray, kbps: int) -> bytes:
     file = io.BytesIO()
-    with av.open(file, "w", format="mp3") as container:
+    with av.open(file, "w", format="mp3", container_options=_BARE) as container:
         track = container.add_stream("libmp3lame", rate=RATE, layout="mono")
-        track.bit_rate = kbps * 1000
+        track.codec_context.bit_rate = kbps * 1000
         planar = np.ascontiguousarray(samples[None], dtype=np.float32)
         frame = av.AudioFrame.from_ndarray(planar, format="fltp", layout="mono")
         frame.sample_rate, frame.pts = RATE, 0
@@ -35,5 +38,5 @@ def encode_mp3(samples: np.ndarray, kbps: int) -> bytes:
 
 def mp3_round_trip(samples: np.ndarray, kbps: int) -> np.ndarray:
     """The samples after coding and decoding to 16 bits, at the same length and with no delay."""
-    decoded = decode_stream(io.BytesIO(encode_mp3(samples, kbps))).samples[: len(samples)]
-    return np.round(decoded * 32768) / 32768
+    decoded = decode_stream(io.BytesIO(encode_mp3(samples, kbps))).samples
+    return np.round(decoded[_DELAY : _DELAY + len(samples)] * 32768) / 32768

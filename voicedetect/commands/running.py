@@ -4,8 +4,8 @@ import logging
 import time
 import warnings
 
-from lightning.fabric.utilities.rank_zero import rank_zero_only
-from lightning.fabric.utilities.warnings import PossibleUserWarning
+from lightning_fabric.utilities.rank_zero import rank_zero_only
+from lightning_fabric.utilities.warnings import PossibleUserWarning
 
 from voicedetect.analysis.results import read_record
 from voicedetect.analysis.wording import figure
@@ -17,11 +17,11 @@ log = logging.getLogger(__name__)
 
 
 def quieten_lightning() -> None:
-    for name in ("lightning", "lightning.pytorch", "lightning.fabric"):
+    for name in ("pytorch_lightning", "lightning_fabric"):
         logging.getLogger(name).setLevel(logging.WARNING)
     warnings.filterwarnings("ignore", category=PossibleUserWarning)
     warnings.filterwarnings("ignore", "You passed in a `val_dataloader`")
-    warnings.filterwarnings("ignore", category=FutureWarning, module=r"lightning\.")
+    warnings.filterwarnings("ignore", category=FutureWarning, module="pytorch_lightning")
     if rank_zero_only.rank:  # type: ignore[attr-defined]
         logging.getLogger("voicedetect").setLevel(logging.WARNING)
 

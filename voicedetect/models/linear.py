@@ -26,6 +26,11 @@ def inner_splits(data: TrainingSet, folds: int) -> Splits:
     return splits
 
 
+def with_penalty(model: Any, C: float) -> Any:
+    """From version 1.10, scikit-learn's logistic regression takes the inverse of C."""
+    return model.set_params(**({"alpha": 1 / C} if "alpha" in model.get_params() else {"C": C}))
+
+
 class Linear(Estimator):
     fitted = ("weights", "bias")
     weights: Tensor
@@ -61,10 +66,12 @@ class LogisticRegression(Linear):
         for train, held in inner_splits(data, self.inner_folds) if len(candidates) > 1 else []:
             model = linear_model.LogisticRegression(max_iter=2000, warm_start=True)
             for at, C in enumerate(candidates):
-                model.set_params(C=C).fit(inputs[train], labels[train])
+                with_penalty(model, C).fit(inputs[train], labels[train])
                 margins = model.decision_function(inputs[held]) * (2 * labels[held] - 1)
                 losses[at] += np.logaddexp(0, -margins).sum()
         best = candidates[int(losses.argmin())]
-        model = linear_model.LogisticRegression(C=best, max_iter=2000).fit(inputs, labels)
+        model = with_penalty(linear_model.LogisticRegression(max_iter=2000), best).fit(
+            inputs, labels
+        )
         self.keep(weights=model.coef_[0], bias=model.intercept_[0])
         return {"C": best}

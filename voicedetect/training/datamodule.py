@@ -3,7 +3,7 @@
 from typing import Any
 
 import pandas as pd
-from lightning.pytorch import LightningDataModule
+from pytorch_lightning import LightningDataModule
 from torch.utils.data import DataLoader, DistributedSampler
 
 from voicedetect.audio.augment import Augmentation

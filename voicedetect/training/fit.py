@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any, ClassVar
 
-from lightning.pytorch import LightningModule
+from pytorch_lightning import LightningModule
 
 from voicedetect.detector import Detector
 

@@ -6,8 +6,8 @@ from typing import Any
 
 import pandas as pd
 from filelock import FileLock
-from lightning.pytorch import Trainer, seed_everything
-from lightning.pytorch.utilities.exceptions import MisconfigurationException, SIGTERMException
+from pytorch_lightning import Trainer, seed_everything
+from pytorch_lightning.utilities.exceptions import MisconfigurationException, SIGTERMException
 
 from voicedetect.analysis.controls import control_predictions
 from voicedetect.analysis.metrics import fold_metrics

@@ -16,7 +16,7 @@ from voicedetect.labels import LABELS
 from voicedetect.progress import progress
 from voicedetect.training.extraction import Extractor
 
-_LIBRARIES = ("torch", "torchaudio", "lightning", "kymatio", "scikit-learn", "av", "soxr")
+_LIBRARIES = ("torch", "torchaudio", "pytorch-lightning", "kymatio", "scikit-learn", "av", "soxr")
 
 
 def score_table(

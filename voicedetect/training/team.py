@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from lightning.fabric import Fabric
+from lightning_fabric import Fabric
 
 from voicedetect.devices import choose_device
 from voicedetect.errors import require

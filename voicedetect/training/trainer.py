@@ -3,8 +3,8 @@
 import inspect
 from typing import Any
 
-from lightning.fabric.utilities.exceptions import MisconfigurationException
-from lightning.pytorch import Trainer
+from lightning_fabric.utilities.exceptions import MisconfigurationException
+from pytorch_lightning import Trainer
 
 from voicedetect.devices import choose_device
 from voicedetect.errors import UserError, require, require_count
