@@ -14,6 +14,7 @@ RUN uv pip install --no-cache --constraint constraints.txt --requirement pyproje
 
 COPY README.md LICENSE ./
 COPY conf conf
+COPY hydra_plugins hydra_plugins
 COPY voicedetect voicedetect
 RUN uv pip install --no-cache --no-deps .
 

@@ -10,9 +10,9 @@ import torch
 
 from benchmarks import epochs, frontends, scale, sweeps
 from benchmarks.timing import Bench
-from voicedetect.commands.corpus import load_corpus, protocol_of
-from voicedetect.commands.memory import reuse_freed_memory
-from voicedetect.commands.settings import expand
+from voicedetect.cli.corpus import load_corpus, protocol_of
+from voicedetect.cli.memory import reuse_freed_memory
+from voicedetect.cli.settings import expand
 from voicedetect.errors import UserError
 from voicedetect.protocol.study import design_study
 

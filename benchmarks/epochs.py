@@ -8,9 +8,9 @@ import torch
 from torch.nn.functional import binary_cross_entropy_with_logits
 
 from benchmarks.timing import Bench
-from voicedetect.commands.planning import make_plan
-from voicedetect.commands.running import quieten_lightning
-from voicedetect.commands.settings import expand
+from voicedetect.cli.planning import make_plan
+from voicedetect.cli.running import quieten_lightning
+from voicedetect.cli.settings import expand
 from voicedetect.training.job import Job
 
 _SPEAKERS_PER_FOLD_AND_CLASS = {"mfcc_delta": 1000, "waveform": 5}

@@ -1,8 +1,13 @@
 defaults:
   - _self_
   - data: demo
+  - override hydra/output: none
+  - override hydra/sweeper: grid
+  - override hydra/hydra_logging: stderr
+  - override hydra/job_logging: stderr
 
 checkpoint: null
+allow: null               # a module or [a,list] of your own that the checkpoint needs
 same_speakers: null       # whether equal IDs here and in training are the same people
 cohort: all               # balanced, balanced_sex, matched or all
 speakers_per_class: null
@@ -12,4 +17,16 @@ mp3_kbps: null            # a rate or [a,list]: also test on MP3-compressed audi
 trainer:
   accelerator: auto
 out: null                 # a folder of its own under outputs
+own_folder: false         # true puts the results in a folder of their own under out, as a sweep does
 cache_dir: null
+
+hydra:
+  output_subdir: null
+  help:
+    template: |
+      usage: voicedetect evaluate checkpoint=FILE data=NAME data.path=PATH [key=value]...
+
+      Tests a detector on a corpus, without its training speakers. data= is svd, hupa, voiced,
+      manifest or demo.
+
+      $CONFIG

@@ -1,10 +1,16 @@
 defaults:
   - _self_
   - data: demo
+  - target: pathology
   - feature: wsn  # brings its usual model, unless model= names another
   - augment: null
+  - callbacks: null
   - logger: null
   - experiment: null
+  - override hydra/output: results
+  - override hydra/sweeper: study
+  - override hydra/hydra_logging: stderr
+  - override hydra/job_logging: stderr
 
 cohort: balanced          # balanced, balanced_sex, matched or all
 speakers_per_class: null  # draw at most this many
@@ -15,10 +21,18 @@ holdout: null             # a share of speakers to test on, in place of folds
 seed: 0                   # training
 split_seed: 0             # cohort and folds
 mp3_kbps: null            # a rate or [a,list]: also test on MP3-compressed audio
+objective: null           # the metric that a job returns; balanced_accuracy if a sweeper needs one
 audio:
   trim: true
   normalize: true
   bandwidth_hz: null      # 8000, or the cohort's Nyquist frequency if that is lower
+finetune:                 # for a front end with parameters, where model.fit has no minibatches
+  _target_: voicedetect.training.minibatch.Minibatch
+  optimizer: adam
+  learning_rate: 0.001
+  batch_size: 8
+  patience: 3
+  validation_share: 0.1
 trainer:                  # any setting of Lightning's Trainer
   accelerator: auto
   devices: 1
@@ -29,5 +43,23 @@ trainer:                  # any setting of Lightning's Trainer
 out: outputs
 cache_dir: null           # the platform's user cache folder
 augment: null
+callbacks: null
 logger: null
 table: null               # set by an experiment
+
+hydra:
+  output_subdir: null
+  callbacks:
+    voicedetect:
+      _target_: voicedetect.cli.other_sweepers.NoteResultsFolder
+  help:
+    template: |
+      usage: voicedetect train [-m] [key=value[,value...]]...
+
+      Trains and tests systems. Commas sweep. fold= takes a number, each, or all for a final detector.
+
+      $APP_CONFIG_GROUPS
+      The settings, with these choices:
+
+      $CONFIG
+      --hydra-help lists Hydra's own flags, such as --config-dir.

@@ -6,8 +6,8 @@ from types import SimpleNamespace
 import pytest
 from hypothesis import settings
 
-from voicedetect.cache import Cache
-from voicedetect.commands.main import main
+from voicedetect.storage.cache import Cache
+from voicedetect.cli.main import main
 from voicedetect.corpora.demo import Demo
 
 # Nothing here compiles, and triton's messages at exit would push the result off the screen.
@@ -24,7 +24,9 @@ def private_folders(tmp_path_factory):
     """Tests leave the user's cache alone, and W&B cannot go online."""
     home = tmp_path_factory.mktemp("home")
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("voicedetect.cache.user_cache_path", lambda name: home / "cache" / name)
+        patch.setattr(
+            "voicedetect.storage.cache.user_cache_path", lambda name: home / "cache" / name
+        )
         for name in ("XDG_CACHE_HOME", "WANDB_DATA_DIR", "WANDB_CONFIG_DIR", "WANDB_CACHE_DIR"):
             patch.setenv(name, str(home / "cache"))
         patch.setenv("WANDB_MODE", "offline")

@@ -8,7 +8,7 @@ import pytest
 from helpers import noise, samples_of, write_audio
 
 from voicedetect.audio.decode import decode, from_array
-from voicedetect.cache import Cache
+from voicedetect.storage.cache import Cache
 from voicedetect.corpora import screening
 from voicedetect.corpora.base import TaskMissing
 from voicedetect.corpora.demo import Demo

@@ -181,7 +181,7 @@ def test_unsound_checkpoints_get_a_message_and_run_nothing(run, checkpoint, voic
 def test_light_commands_import_nothing_heavy(checkpoint, voices):
     script = f"""
 import sys
-from voicedetect.commands.main import main
+from voicedetect.cli.main import main
 assert main(["--help"]) == 0 and "numpy" not in sys.modules
 import voicedetect.report.page
 assert "torch" not in sys.modules

@@ -5,8 +5,8 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
-from voicedetect.commands.planning import Planner
-from voicedetect.commands.settings import expand
+from voicedetect.cli.planning import Planner
+from voicedetect.cli.settings import expand
 from voicedetect.training.examples import WholeSet
 from voicedetect.training.trainer import new_trainer
 

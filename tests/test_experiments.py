@@ -2,7 +2,7 @@ import pandas as pd
 import pytest
 from helpers import write_manifest
 
-from voicedetect.commands.settings import expand, options
+from voicedetect.cli.settings import expand, options
 
 QUICK = ["data.speakers=8", "fold=0", "trainer.max_epochs=1"]
 

@@ -7,7 +7,7 @@ import torch
 from helpers import noise, samples_of
 from torch.nn.utils.rnn import pad_sequence
 
-from voicedetect.commands.settings import options
+from voicedetect.cli.settings import options
 from voicedetect.components import build, describe
 from voicedetect.corpora.synthesiser import Voice, speak
 from voicedetect.errors import UserError

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from voicedetect.cache import Cache
+from voicedetect.storage.cache import Cache
 from voicedetect.corpora import sheets
 from voicedetect.corpora.manifest import Manifest
 from voicedetect.errors import UserError

@@ -8,7 +8,7 @@ import torch
 from conftest import TINY
 from helpers import TRAIN, predictions_in
 
-from voicedetect.commands.launching import free_seat
+from voicedetect.cli.launching import free_seat
 
 SWEEP = [
     "feature=wsn",

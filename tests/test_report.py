@@ -10,8 +10,8 @@ from helpers import write_manifest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from voicedetect.commands.main import main
-from voicedetect.formulas import as_text, from_text
+from voicedetect.cli.main import main
+from voicedetect.storage.csv_cells import as_text, from_text
 
 HOSTILE = ["<b>x</b>", "=1+1", "@SUM(A1)", r"\input{x} 5% $a$"]
 

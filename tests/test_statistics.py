@@ -6,11 +6,11 @@ from hypothesis import strategies as st
 from scipy import optimize, stats
 from sklearn import metrics as sk
 
-from voicedetect.analysis.comparisons import holm, paired_test
-from voicedetect.analysis.controls import control_predictions
-from voicedetect.analysis.intervals import bootstrap, wilson
+from voicedetect.results.comparisons import holm, paired_test
+from voicedetect.results.controls import control_predictions
+from voicedetect.results.intervals import bootstrap, wilson
 from voicedetect.analysis.metrics import metrics
-from voicedetect.analysis.rates import from_roc, weighted_roc
+from voicedetect.protocol.targets.rates import from_roc, weighted_roc
 
 # Twentieths, so that scores tie as shares of votes do.
 outcomes = st.lists(st.tuples(st.booleans(), st.integers(0, 20)), min_size=4, max_size=60)

@@ -8,7 +8,7 @@ import torch
 from helpers import predictions_in, samples_of, write_audio, write_manifest
 
 from voicedetect import Detector
-from voicedetect.commands.settings import options
+from voicedetect.cli.settings import options
 from voicedetect.frontends.base import FrontEnd
 
 SPECTRAL = ["feature=mfcc", "model=svm"]

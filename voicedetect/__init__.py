@@ -3,18 +3,35 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from voicedetect.version import VERSION
+
 if TYPE_CHECKING:
-    from voicedetect.detector import Detector
+    from voicedetect.detector.detector import Detector
+    from voicedetect.experiment.api import Results, cross_validate, evaluate, extract, fit
+    from voicedetect.experiment.contracts import check
     from voicedetect.frontends.scattering import Scattering
 
-__all__ = ["Detector", "Scattering"]
-__version__ = "0.1.0"
+__all__ = [
+    "Detector",
+    "Results",
+    "Scattering",
+    "check",
+    "cross_validate",
+    "evaluate",
+    "extract",
+    "fit",
+]
+__version__ = VERSION
 
-_HOMES = {"Detector": "voicedetect.detector", "Scattering": "voicedetect.frontends.scattering"}
+_HOMES = {
+    "Detector": "detector.detector",
+    "Scattering": "frontends.scattering",
+    "check": "experiment.contracts",
+}
 
 
 def __getattr__(name: str) -> Any:
     # Imported on demand, so that `--help` and `report` do not wait for torch.
-    if name in _HOMES:
-        return getattr(import_module(_HOMES[name]), name)
-    raise AttributeError(name)
+    if name in __all__:
+        return getattr(import_module(f"voicedetect.{_HOMES.get(name, 'experiment.api')}"), name)
+    raise AttributeError(f"module 'voicedetect' has no attribute {name!r}")

@@ -1,4 +1,5 @@
 # Each effect is applied with this probability, at a value drawn from its range. null turns it off.
+name: channel
 copies: 1
 probability: 0.5
 reverb_rt60_s: [0.1, 0.5]

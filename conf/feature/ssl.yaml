@@ -10,3 +10,5 @@ feature:
   layers: [1, 2, 3, 4, 5, 6]
   average_layers: true
   window_s: null  # fixed windows hide the length of the recording
+  trainable: false  # true fine-tunes the encoder with the classifier
+  learning_rate: 1.0e-5  # of the encoder, if trainable

@@ -18,6 +18,7 @@ Range = tuple[float, float] | None
 class Augmentation:
     """Each effect that has a range is applied with `probability`, in the order of a channel."""
 
+    name: str = "custom"
     copies: int = 1
     probability: float = 0.5
     reverb_rt60_s: Range = None

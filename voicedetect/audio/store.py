@@ -8,12 +8,12 @@ import numpy as np
 from joblib import cpu_count
 
 from voicedetect.audio import RATE
+from voicedetect.audio.copies import signature
 from voicedetect.audio.decode import content_digest, decode
-from voicedetect.audio.likeness import signature
 from voicedetect.audio.prepare import check_usable, level_dbfs
-from voicedetect.cache import Cache, read_array, read_record, write_array, write_record
 from voicedetect.errors import UnusableAudio, UserError
 from voicedetect.progress import progress
+from voicedetect.storage.cache import Cache, read_array, read_record, write_array, write_record
 
 VERSION = 1  # raise when decoding, preparation or a measurement changes
 FACTS = ["digest", "signature", "rate", "duration", "level", "clipped", "problem"]
@@ -21,7 +21,7 @@ FACTS = ["digest", "signature", "rate", "duration", "level", "clipped", "problem
 
 class AudioStore:
     def __init__(self, cache: Cache) -> None:
-        self.folder = cache.room(f"audio-v{VERSION}")
+        self.folder = cache.subfolder(f"audio-v{VERSION}")
 
     def survey(self, paths: list[str]) -> list[dict[str, Any]]:
         """The `FACTS` of each file. An unusable file has only its `problem`."""

@@ -7,8 +7,9 @@ from typing import Any
 
 import pandas as pd
 
-from voicedetect.cache import Cache
 from voicedetect.errors import UserError, require
+from voicedetect.parts import Part
+from voicedetect.storage.cache import Cache
 
 TASKS = ("phrase", "vowels", "a")
 # `date` is ISO. A speaker's recordings with the same `date` and `visit` were made together.
@@ -34,8 +35,11 @@ class Corpus:
     synthetic: bool = False
 
 
-class Reader:
+class Reader(Part):
     """Subclasses take the keys of their file in `conf/data` as arguments."""
+
+    def __init__(self) -> None:
+        pass
 
     def read(self, cache: Cache) -> Corpus:
         raise NotImplementedError

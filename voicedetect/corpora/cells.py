@@ -5,9 +5,9 @@ import re
 from collections.abc import Iterable, Mapping
 from datetime import datetime
 
+from voicedetect.corpora.labels import HEALTHY, PATHOLOGICAL
 from voicedetect.corpora.sheets import Sheet, plain
 from voicedetect.errors import some_of
-from voicedetect.labels import HEALTHY, PATHOLOGICAL
 
 # No numbers here: 0 and 1 are used both ways round.
 LABEL_SPELLINGS = {

@@ -6,13 +6,13 @@ from pathlib import Path
 
 import numpy as np
 
-from voicedetect.atomic import atomic_file
 from voicedetect.audio import RATE
-from voicedetect.cache import Cache
 from voicedetect.corpora.base import Corpus, Reader, check_task, recordings
+from voicedetect.corpora.labels import LABELS
 from voicedetect.corpora.synthesiser import Voice, speak
 from voicedetect.errors import require, require_between, require_count
-from voicedetect.labels import LABELS
+from voicedetect.storage.atomic import atomic_file
+from voicedetect.storage.cache import Cache
 
 _VERSION = 1  # raise when the synthesiser changes
 _UTTERANCES = {"phrase": ["ueoiei"], "vowels": ["a", "i", "u"], "a": ["a"]}
@@ -35,7 +35,7 @@ class Demo(Reader):
         require_count("data.seed", self.seed, 0)
         require_count("data.speakers", self.speakers)
         require_between("data.speakers", self.speakers, 4, 100_000)
-        folder = cache.room("demo") / f"v{_VERSION}-seed{self.seed}"
+        folder = cache.subfolder("demo") / f"v{_VERSION}-seed{self.seed}"
         rows = []
         for number in range(self.speakers):
             random = np.random.default_rng([self.seed, number])

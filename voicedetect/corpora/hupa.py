@@ -6,12 +6,12 @@ from pathlib import Path
 from typing import Any
 
 from voicedetect.audio.files import files_under
-from voicedetect.cache import Cache
 from voicedetect.corpora import cells
 from voicedetect.corpora.base import Corpus, Reader, check_task, existing_path, recordings
+from voicedetect.corpora.labels import HEALTHY, PATHOLOGICAL
 from voicedetect.corpora.sheets import WORKBOOKS, Sheet, plain, read_sheets
 from voicedetect.errors import require
-from voicedetect.labels import HEALTHY, PATHOLOGICAL
+from voicedetect.storage.cache import Cache
 
 _CLASS_PREFIXES = {
     "healthy": HEALTHY,

@@ -1,18 +1,21 @@
 """A user's own recordings: a table, or folders named after the two classes."""
 
+import io
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
+
+import pandas as pd
 
 from voicedetect.audio.files import audio_files
-from voicedetect.cache import Cache
 from voicedetect.corpora import cells
 from voicedetect.corpora.base import Corpus, Reader, existing_path, recordings
 from voicedetect.corpora.paths import Locator
 from voicedetect.corpora.sheets import Sheet, read_sheets
+from voicedetect.corpora.speaker_ids import canonical_id
 from voicedetect.errors import UserError, require, some_of
-from voicedetect.protocol.speakers import canonical_id
+from voicedetect.storage.cache import Cache
 
 COLUMNS = {
     "path": ["path", "file path", "file", "file name", "audio path", "audio file", "audio"],
@@ -29,7 +32,7 @@ _DECLARE = "If every recording is of a different person, set data.one_recording_
 
 @dataclass
 class Manifest(Reader):
-    path: str | None = None
+    path: str | pd.DataFrame | None = None
     task: str | None = None  # only names the task, for an experiment's table
     one_recording_per_speaker: bool = False
     healthy: Any = None
@@ -39,13 +42,22 @@ class Manifest(Reader):
     date_format: str | None = None
 
     def read(self, cache: Cache) -> Corpus:
-        path = existing_path(self.path, "a manifest, or a folder with healthy/ and pathological/")
         require(
             isinstance(self.one_recording_per_speaker, bool),
             "data.one_recording_per_speaker must be true or false.",
         )
-        rows = self._from_folders(path) if path.is_dir() else self._from_table(path)
-        return Corpus("manifest", None, self.task or "", recordings(rows))
+        return Corpus("manifest", None, self.task or "", recordings(self._rows()))
+
+    def _rows(self) -> list[dict[str, Any]]:
+        if isinstance(self.path, pd.DataFrame):
+            table = self.path.reset_index() if any(self.path.index.names) else self.path
+            content = io.BytesIO(table.to_csv(index=False).encode())
+            return self._from_table(Path("The DataFrame"), content, Path.cwd())
+        path = existing_path(self.path, "a manifest, or a folder with healthy/ and pathological/")
+        if path.is_dir():
+            return self._from_folders(path)
+        with path.open("rb") as stream:
+            return self._from_table(path, stream, path.parent)
 
     def _labels(self) -> dict[str, str]:
         return cells.vocabulary(
@@ -72,9 +84,8 @@ class Manifest(Reader):
             for f in files
         ]
 
-    def _from_table(self, path: Path) -> list[dict[str, Any]]:
-        with path.open("rb") as stream:
-            sheet, *others = read_sheets(path, stream, COLUMNS, ["path", "label"])
+    def _from_table(self, path: Path, stream: IO[bytes], folder: Path) -> list[dict[str, Any]]:
+        sheet, *others = read_sheets(path, stream, COLUMNS, ["path", "label"])
         tabs = [other.tab for other in (sheet, *others)]
         require(not others, f"{path} has a manifest in several tabs: {some_of(tabs)}. Keep one.")
         require(len(sheet), f"{path} has a header but no rows.")
@@ -84,7 +95,7 @@ class Manifest(Reader):
             f"result. Add the column. {_DECLARE}",
         )
         columns = self._columns(sheet)
-        columns["path"] = list(map(Locator(path.parent), columns["path"]))
+        columns["path"] = list(map(Locator(folder), columns["path"]))
         return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
 
     def _columns(self, sheet: Sheet) -> dict[str, list[Any]]:

@@ -6,11 +6,11 @@ from dataclasses import replace
 import pandas as pd
 
 from voicedetect.audio import FULL_BAND_HZ
-from voicedetect.audio.likeness import copy_groups, speckle_signs
+from voicedetect.audio.copies import copy_groups, speckle_signs
 from voicedetect.audio.store import FACTS, AudioStore
-from voicedetect.cache import Cache
 from voicedetect.corpora.base import Corpus
 from voicedetect.errors import UserError, require, some_of
+from voicedetect.storage.cache import Cache
 
 CLIPPED_SHARE = 0.001
 

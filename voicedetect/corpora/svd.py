@@ -11,7 +11,6 @@ from typing import Any
 
 from voicedetect.audio.decode import open_source
 from voicedetect.audio.files import files_under, is_hidden
-from voicedetect.cache import Cache
 from voicedetect.corpora import cells
 from voicedetect.corpora.base import (
     Corpus,
@@ -21,9 +20,10 @@ from voicedetect.corpora.base import (
     existing_path,
     recordings,
 )
+from voicedetect.corpora.labels import HEALTHY, PATHOLOGICAL
 from voicedetect.corpora.sheets import Sheet, read_sheets
 from voicedetect.errors import UserError, require
-from voicedetect.labels import HEALTHY, PATHOLOGICAL
+from voicedetect.storage.cache import Cache
 
 UTTERANCES = {"phrase": ["phrase"], "vowels": ["a_n", "i_n", "u_n"], "a": ["a_n"]}
 SPEECH_FILE = re.compile(r"(\d+)-(phrase|[aiu]_n)\.(nsp|wav|flac)", re.IGNORECASE)

@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import Any
 
 from voicedetect.audio.files import files_under
-from voicedetect.cache import Cache
 from voicedetect.corpora import cells
 from voicedetect.corpora.base import Corpus, Reader, check_task, existing_path, recordings
+from voicedetect.corpora.labels import HEALTHY, PATHOLOGICAL
 from voicedetect.errors import require
-from voicedetect.labels import HEALTHY, PATHOLOGICAL
+from voicedetect.storage.cache import Cache
 
 _SIGNAL_FILE = re.compile(r"voice\d+\.dat")
 _FIELD = re.compile(r"^(Age|Gender|Diagnosis):[ \t]*(.*?)[ \t]*$", re.MULTILINE)

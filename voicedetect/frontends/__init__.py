@@ -1,1 +1,1 @@
-"""Fixed transforms from waveforms to features, and their cache."""
+"""Transforms from waveforms to named features."""

@@ -1,5 +1,6 @@
 """The contract of a front end."""
 
+import hashlib
 from collections.abc import Sequence
 from enum import Enum
 from importlib import import_module
@@ -10,7 +11,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn.utils.rnn import pad_sequence
 
+from voicedetect.audio import FULL_BAND_HZ
 from voicedetect.errors import UserError
+from voicedetect.parts import Part
+from voicedetect.parts.code import code_digest
 
 
 class Output(Enum):
@@ -19,24 +23,25 @@ class Output(Enum):
     VECTOR = "one vector per recording"
 
 
-class FrontEnd(nn.Module):
+class FrontEnd(Part, nn.Module):
     """`(waveforms, lengths) -> (features, frames)`, shaped (B, samples), (B,) -> (B, C, F), (B,).
 
     A recording's features depend neither on its padding nor on the rest of its batch.
-    Subclasses take `bandwidth_hz` and keep each argument under its own name.
+    A subclass that takes `bandwidth_hz` is told the detector's.
     """
 
     output: ClassVar[Output] = Output.FRAMES
     version: ClassVar[int] = 1  # raise when the output changes, to retire cached features
     channels: int
     frame_rate: float = 0.0  # frames per second
+    learning_rate: float | None = None  # for its own parameters; by default the classifier's
+
+    def __init__(self, bandwidth_hz: int = FULL_BAND_HZ) -> None:
+        super().__init__()
+        self.bandwidth_hz = bandwidth_hz
 
     def forward(self, waveforms: Tensor, lengths: Tensor | None = None) -> tuple[Tensor, Tensor]:
-        count, width = waveforms.shape
-        sizes = [width] * count if lengths is None else torch.as_tensor(lengths).tolist()
-        if len(sizes) != count or not all(0 < size <= width for size in sizes):
-            raise ValueError(f"lengths must be {count} numbers from 1 to {width}")
-        features = self.each([row[:size] for row, size in zip(waveforms, sizes, strict=True)])
+        features = self.each(unpadded(waveforms, lengths))
         frames = torch.tensor([item.shape[1] for item in features], device=waveforms.device)
         return pad_sequence([item.T for item in features], batch_first=True).mT, frames
 
@@ -48,6 +53,14 @@ class FrontEnd(nn.Module):
 
     def transform(self, waveforms: list[Tensor]) -> list[Tensor]:
         raise NotImplementedError
+
+    def channel_names(self) -> list[str]:
+        return [f"{type(self).__name__.lower()}_{row}" for row in range(self.channels)]
+
+    @property
+    def learns(self) -> bool:
+        """If so, it is trained with the classifier and saved with it, and is never cached."""
+        return any(parameter.requires_grad for parameter in self.parameters())
 
     def moments(self, waveforms: list[Tensor]) -> list[tuple[Tensor, Tensor]]:
         """Each channel's mean and standard deviation over frames."""
@@ -68,6 +81,24 @@ class FrontEnd(nn.Module):
     def library_version(self) -> str:
         """The version of an outside program that decides the output."""
         return ""
+
+
+def provenance(frontend: FrontEnd) -> list[object]:
+    """All but its settings that decides a front end's output: code, and weights that stay fixed."""
+    weights = hashlib.sha256()
+    for tensor in [] if frontend.learns else frontend.state_dict().values():
+        weights.update(tensor.cpu().flatten().contiguous().view(torch.uint8).numpy())
+    nested = [module for module in frontend.modules() if isinstance(module, FrontEnd)]
+    code = [[f.version, f.library_version(), code_digest(type(f))] for f in nested]
+    return [code, weights.hexdigest()]
+
+
+def unpadded(waveforms: Tensor, lengths: Tensor | None) -> list[Tensor]:
+    count, width = waveforms.shape
+    sizes = [width] * count if lengths is None else torch.as_tensor(lengths).tolist()
+    if len(sizes) != count or not all(0 < size <= width for size in sizes):
+        raise ValueError(f"lengths must be {count} numbers from 1 to {width}")
+    return [row[:size] for row, size in zip(waveforms, sizes, strict=True)]
 
 
 def import_extra(module: str, extra: str) -> ModuleType:

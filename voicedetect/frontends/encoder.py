@@ -1,5 +1,6 @@
 """Hidden layers of a pretrained speech encoder: the wav2vec2 family, or Whisper."""
 
+import copy
 import hashlib
 import json
 import math
@@ -8,10 +9,10 @@ import sys
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn.functional import gelu
 
 from voicedetect.audio import FULL_BAND_HZ, RATE
@@ -28,6 +29,8 @@ class Encoder(FrontEnd):
 
     `encoder` is a hub name or a folder. `revision` becomes the hub's commit, or a digest of the
     folder's weights, which is how a checkpoint pins weights that it does not hold.
+    A `trainable` encoder fine-tunes its transformer layers at `learning_rate`, without dropout
+    or masking, and its checkpoint holds them.
 
     A model's positions and edges give away the length of what it hears. With `window_s`, it hears
     only windows of that length, spaced evenly to cover the recording.
@@ -43,8 +46,10 @@ class Encoder(FrontEnd):
         average_layers: bool = True,
         window_s: float | None = None,
         bandwidth_hz: int = FULL_BAND_HZ,
+        trainable: bool = False,
+        learning_rate: float | None = 1e-5,
     ) -> None:
-        super().__init__()
+        super().__init__(bandwidth_hz)
         local = Path(encoder).expanduser()
         self.encoder = str(local.resolve()) if local.is_dir() else encoder
         self.folder, self.revision = (
@@ -59,15 +64,37 @@ class Encoder(FrontEnd):
         )
         depth = config["encoder_layers" if self.is_whisper else "num_hidden_layers"]
         require(
-            isinstance(layers, Sequence) and layers and set(layers) <= set(range(1, depth + 1)),
-            f"feature.layers must be a list of layers from 1 to {depth}, not {layers}.",
+            isinstance(layers, Sequence)
+            and layers
+            and set(layers) <= set(range(1, depth + 1))
+            and len(set(layers)) == len(layers),
+            f"feature.layers must be a list of distinct layers from 1 to {depth}, not {layers}.",
         )
         self.layers, self.average_layers = list(layers), average_layers
         if window_s is not None:
             require_between("feature.window_s", window_s, 0.1, _WINDOW_SAMPLES / RATE)
-        self.window_s, self.bandwidth_hz = window_s, bandwidth_hz
+        self.window_s = window_s
         self.width = config["d_model" if self.is_whisper else "hidden_size"]
         self.channels = sum(self.blocks())
+        require(isinstance(trainable, bool), "feature.trainable must be true or false.")
+        self.tuned: nn.Module | None = None
+        if trainable:
+            require_between("feature.learning_rate", learning_rate, 1e-9, 1)
+            self.learning_rate = learning_rate
+            tuned = self.tuned = copy.deepcopy(self._pretrained(torch.device("cpu"))[1])
+            (tuned if self.is_whisper else tuned.encoder).layers.requires_grad_(True)
+
+    def settled_arguments(self) -> dict[str, Any]:
+        pinned = {"encoder": self.encoder, "revision": self.revision}
+        return {**pinned, "learning_rate": self.learning_rate}
+
+    def train(self, mode: bool = True) -> Self:
+        # In training mode, the model would drop the very layers that we read.
+        return super().train(False)
+
+    def channel_names(self) -> list[str]:
+        layers = ["layers"] if self.average_layers else [f"layer{n}" for n in self.layers]
+        return [f"{layer}_unit{unit}" for layer in layers for unit in range(self.width)]
 
     def blocks(self) -> list[int]:
         return [self.width] * (1 if self.average_layers else len(self.layers))
@@ -84,7 +111,7 @@ class Encoder(FrontEnd):
                 count += frames.shape[1]
                 sums += torch.stack([frames.sum(1), frames.square().sum(1)])
             mean, square = sums / count
-            results.append((mean.float(), (square - mean.square()).clamp(min=0).sqrt().float()))
+            results.append((mean.float(), (square - mean.square()).clamp(min=1e-30).sqrt().float()))
         return results
 
     def _stretches(self, waveform: Tensor) -> Iterator[Tensor]:
@@ -97,12 +124,18 @@ class Encoder(FrontEnd):
             batches = list(windows.split(_WINDOW_SAMPLES // windows.shape[1]))
         return map(self._encode, batches)
 
-    @torch.no_grad()
+    def _pretrained(self, device: torch.device) -> tuple[Any, Any]:
+        return _load(self.folder, self.is_whisper, max(self.layers), device)
+
     def _encode(self, windows: Tensor) -> Tensor:
         """(windows, samples) to (channels, the frames of one window after another)."""
-        extractor, model = _load(self.folder, self.is_whisper, max(self.layers), windows.device)
+        extractor, model = self._pretrained(torch.device("cpu") if self.tuned else windows.device)
+        model = self.tuned or model
         inputs = extractor(
-            list(windows.cpu().numpy()), sampling_rate=RATE, padding="longest", return_tensors="pt"
+            list(windows.numpy(force=True)),
+            sampling_rate=RATE,
+            padding="longest",
+            return_tensors="pt",
         )[extractor.model_input_names[0]].to(windows.device)
         states = (_whisper_states if self.is_whisper else _wav2vec2_states)(model, inputs)
         chosen = torch.stack([states[layer - 1].flatten(0, 1).T for layer in self.layers])
@@ -158,7 +191,9 @@ def _load(folder: Path, is_whisper: bool, depth: int, device: torch.device) -> t
         )
     except OSError as error:
         raise UserError(f"Cannot load the encoder in {folder}: {error}") from error
-    return extractor, (model.encoder if is_whisper else model).eval().to(device)
+    return extractor, (model.encoder if is_whisper else model).eval().requires_grad_(False).to(
+        device
+    )
 
 
 @lru_cache

@@ -79,7 +79,9 @@ class FilterBank:
             if second_wavelet.j > first_wavelet.j
         ]
         self.low_pass_sigma = T / (2 * math.pi * _SIGMA0)  # in samples
-        self.stages = lru_cache(maxsize=48)(self._stages)
+
+    def stages(self, size: int, device: torch.device) -> tuple[list[FirstOrder], list[SecondOrder]]:
+        return _remembered_stages(self, size, device)
 
     def level(self, wavelet: Wavelet) -> int:
         return min(wavelet.j, self.top_level)
@@ -131,3 +133,7 @@ class FilterBank:
             )
             row += len(wavelets)
         return first, second
+
+
+# Outside the class, which must pickle for other processes.
+_remembered_stages = lru_cache(maxsize=96)(FilterBank._stages)

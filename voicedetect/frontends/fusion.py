@@ -1,12 +1,15 @@
 """Several front ends as one vector per recording."""
 
+from itertools import accumulate, pairwise
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 
 from voicedetect.audio import FULL_BAND_HZ
-from voicedetect.components import Spec, build, describe
 from voicedetect.errors import require
 from voicedetect.frontends.base import FrontEnd, Output
+from voicedetect.parts import Spec, describe
 
 
 class Summary(FrontEnd):
@@ -14,19 +17,26 @@ class Summary(FrontEnd):
 
     output = Output.VECTOR
 
-    def __init__(self, source: Spec, bandwidth_hz: int = FULL_BAND_HZ) -> None:
-        super().__init__()
-        self.inner: FrontEnd = build(source, FrontEnd, bandwidth_hz=bandwidth_hz)
+    def __init__(self, source: dict[str, Any], bandwidth_hz: int = FULL_BAND_HZ) -> None:
+        super().__init__(bandwidth_hz)
+        self.inner: FrontEnd = Spec.from_plain(source).build(FrontEnd, bandwidth_hz=bandwidth_hz)
         require(self.inner.output is not Output.SAMPLES, "Raw samples cannot be fused.")
-        self.source, self.bandwidth_hz = describe(self.inner), bandwidth_hz
         self.channels = sum(self.blocks())
 
     def blocks(self) -> list[int]:
         statistics = 1 if self.inner.output is Output.VECTOR else 2
         return [statistics * size for size in self.inner.blocks()]
 
-    def library_version(self) -> str:
-        return f"{self.inner.version} {self.inner.library_version()}"
+    def settled_arguments(self) -> dict[str, Any]:
+        return {"source": describe(self.inner).plain()}
+
+    def channel_names(self) -> list[str]:
+        names = self.inner.channel_names()
+        if self.inner.output is Output.VECTOR:
+            return names
+        edges = [0, *accumulate(self.inner.blocks())]
+        blocks = [names[start:stop] for start, stop in pairwise(edges)]
+        return [f"{name}_{of}" for block in blocks for of in ("mean", "sd") for name in block]
 
     def transform(self, waveforms: list[Tensor]) -> list[Tensor]:
         if self.inner.output is Output.VECTOR:
@@ -43,14 +53,25 @@ class Fusion(FrontEnd):
 
     output = Output.VECTOR
 
-    def __init__(self, parts: dict[str, Spec | None], bandwidth_hz: int = FULL_BAND_HZ) -> None:
-        super().__init__()
-        named = {name: Summary(spec, bandwidth_hz) for name, spec in parts.items() if spec}
-        require(named, "feature.parts must hold at least one front end.")
-        self.summaries = nn.ModuleList(named.values())
-        self.parts = {name: summary.source for name, summary in named.items()}
-        self.bandwidth_hz = bandwidth_hz
+    def __init__(
+        self, parts: dict[str, dict[str, Any] | None], bandwidth_hz: int = FULL_BAND_HZ
+    ) -> None:
+        super().__init__(bandwidth_hz)
+        for name, spec in parts.items():
+            require(
+                not spec or (isinstance(spec, dict) and "part" in spec),
+                f"feature.parts.{name} needs a _target_, or must be null.",
+            )
+        self.named = {name: Summary(spec, bandwidth_hz) for name, spec in parts.items() if spec}
+        require(self.named, "feature.parts must hold at least one front end.")
+        self.summaries = nn.ModuleList(self.named.values())
         self.channels = sum(self.blocks())
+
+    def settled_arguments(self) -> dict[str, Any]:
+        return {"parts": {name: describe(s.inner).plain() for name, s in self.named.items()}}
+
+    def channel_names(self) -> list[str]:
+        return [f"{part}_{name}" for part, s in self.named.items() for name in s.channel_names()]
 
     def pieces(self) -> list[FrontEnd]:
         return list(self.summaries)  # type: ignore[arg-type]

@@ -27,13 +27,23 @@ class VoiceQuality(FrontEnd):
     output = Output.VECTOR
 
     def __init__(self, bandwidth_hz: int = FULL_BAND_HZ) -> None:
-        super().__init__()
-        self.bandwidth_hz = bandwidth_hz
+        super().__init__(bandwidth_hz)
         self.bands = [(0, bandwidth_hz), *(band for band in _BANDS_HZ if band[1] <= bandwidth_hz)]
         self.channels = (2 + len(_QUANTILES)) * (4 + 2 * len(self.bands))
 
     def transform(self, waveforms: list[Tensor]) -> list[Tensor]:
         return across_cores(self._recording, waveforms, waveforms[0].device)
+
+    def channel_names(self) -> list[str]:
+        bands = [f"{low}_to_{high}_hz" for low, high in self.bands[1:]]
+        measures = [
+            *("level_db", "pitch_semitones", "cepstral_peak_db", "periodicity"),
+            *(f"periodicity_{band}" for band in bands),
+            *(f"share_db_{band}" for band in bands),
+            *("log_level_change", "log_pitch_change"),
+        ]
+        statistics = ["mean", "sd", *(f"p{100 * share:.0f}" for share in _QUANTILES)]
+        return [f"{measure}_{statistic}" for statistic in statistics for measure in measures]
 
     def _recording(self, waveform: Tensor) -> Tensor:
         frames = pad(waveform, (0, max(0, _WINDOW + _HOP - len(waveform)))).unfold(0, _WINDOW, _HOP)

@@ -11,6 +11,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import kymatio
 import torch
 from torch import Tensor
 
@@ -19,6 +20,7 @@ from voicedetect.errors import require, require_between
 from voicedetect.frontends.base import FrontEnd
 from voicedetect.frontends.filterbank import FilterBank
 from voicedetect.frontends.kernels import across_cores, modulus
+from voicedetect.frontends.stock_scattering import stock_scattering
 
 # MATLAB's invariance scale spans 5.152 sigma of the low-pass, whose sigma is 1.59 T in Kymatio.
 T_PER_SCALE = 0.122
@@ -41,7 +43,10 @@ class Scattering(FrontEnd):
     """Log scattering coefficients of 16 kHz audio: first order, then second, as in Kymatio.
 
     `T_ms` is the invariance scale in MATLAB's sense. `path_hz` names each output row.
+    `backend="kymatio"` runs the stock Scattering1D, which is slower and passes gradients.
     """
+
+    version = 2
 
     def __init__(
         self,
@@ -49,15 +54,17 @@ class Scattering(FrontEnd):
         Q: Sequence[int] = (8, 1),
         eps: float = 1e-9,
         bandwidth_hz: int = FULL_BAND_HZ,
+        backend: str = "fast",
     ) -> None:
-        super().__init__()
+        super().__init__(bandwidth_hz)
         require_between("feature.T_ms", T_ms, 20, 4000)
         require_between("feature.eps", eps, 1e-30, 1)
         require(
             isinstance(Q, Sequence) and len(Q) == 2 and all(q in range(1, 25) for q in Q),
             f"feature.Q must be two numbers of wavelets per octave, from 1 to 24, not {Q}.",
         )
-        self.T_ms, self.Q, self.eps, self.bandwidth_hz = T_ms, tuple(Q), eps, bandwidth_hz
+        require(backend in ("fast", "kymatio"), "feature.backend must be fast or kymatio.")
+        self.T_ms, self.Q, self.eps, self.backend = T_ms, tuple(Q), eps, backend
         T = round(T_PER_SCALE * T_ms * RATE / 1000)
         self.bank = bank = FilterBank(T, (Q[0], Q[1]), bandwidth_hz / RATE)
         self.stride = 2**bank.top_level
@@ -73,6 +80,8 @@ class Scattering(FrontEnd):
         self._constants: dict[torch.device, tuple[list[Tensor], Tensor]] = {}
 
     def transform(self, waveforms: list[Tensor]) -> list[Tensor]:
+        if self.backend == "kymatio":
+            return [self._with_kymatio(waveform) for waveform in waveforms]
         # The FFT size follows from a block alone, so the rest of the batch cannot change it.
         by_size = defaultdict(list)
         for recording, waveform in enumerate(waveforms):
@@ -100,6 +109,20 @@ class Scattering(FrontEnd):
 
     def row_hz(self) -> list[float]:
         return [path[0] for path in self.path_hz if len(path) == 1]
+
+    def channel_names(self) -> list[str]:
+        return [f"s{len(path)}_{'_'.join(f'{hz:.5g}' for hz in path)}_hz" for path in self.path_hz]
+
+    def library_version(self) -> str:
+        return kymatio.__version__
+
+    def _with_kymatio(self, waveform: Tensor) -> Tensor:
+        full = FilterBank(self.bank.T, (self.Q[0], self.Q[1]), highest_xi=0.5)
+        parents = [*range(len(full.first)), *(parent for parent, _ in full.pairs)]
+        above_band = len(full.first) - len(self.bank.first)
+        rows = [row for row, parent in enumerate(parents, start=1) if parent >= above_band]
+        coefficients = stock_scattering(waveform, self.bank.J, self.Q, self.bank.T)
+        return (coefficients[rows, ::FRAME_STEP].abs() + self.eps).log()
 
     def _blocks(self, recording: int, length: int) -> list[_Block]:
         # Kymatio centres the signal in its padding, which sets the position of its first frame.
@@ -134,7 +157,9 @@ class Scattering(FrontEnd):
         fade = torch.hann_window(self.hop, device=signals.device).view(2, -1)
         signals[:, : self.hop // 2] *= fade[0]
         signals[:, -self.hop // 2 :] *= fade[1]
-        spectrum = torch.fft.fft(signals).repeat(1, 2)  # twice, so that bands can wrap around
+        # Never alone: MKL would take another algorithm, and L-BFGS amplifies the last bit.
+        spectrum = torch.fft.fft(signals.expand(max(count, 2), -1))[:count]
+        spectrum = spectrum.repeat(1, 2)  # twice, so that bands can wrap around
         zero = -first[0].low
         spectra = spectrum.new_empty(count, len(self.bank.first), zero + first[0].high)
         for stage in first:
@@ -152,10 +177,10 @@ class Scattering(FrontEnd):
 
         # Each hop has given a share to each frame near it; a frame is a diagonal of those shares.
         shares = torch.cat(sums, dim=1).permute(3, 0, 1, 2)
-        frames = torch.stack(
-            [share.roll(self._reach - tap, -1) for tap, share in enumerate(shares)]
-        )
-        return (frames.sum(0)[:, order].abs() + self.eps).log()
+        frames = torch.zeros_like(shares[0])
+        for tap, share in enumerate(shares):  # in this order, whatever the size of the batch
+            frames += share.roll(self._reach - tap, -1)
+        return (frames[:, order].abs() + self.eps).log()
 
     def _windows_and_order(self, device: torch.device) -> tuple[list[Tensor], Tensor]:
         """The low-pass at each level, as (samples in a hop, hops), and Kymatio's row order."""

@@ -18,11 +18,10 @@ class OpenSmile(FrontEnd):
     output = Output.VECTOR
 
     def __init__(self, feature_set: str = "eGeMAPSv02", bandwidth_hz: int = FULL_BAND_HZ) -> None:
-        super().__init__()
+        super().__init__(bandwidth_hz)
         opensmile = import_extra("opensmile", "opensmile")
         known = list(opensmile.FeatureSet.__members__)
         require(feature_set in known, f"feature.feature_set must be one of {', '.join(known)}.")
-        self.feature_set, self.bandwidth_hz = feature_set, bandwidth_hz
         self.smile = opensmile.Smile(opensmile.FeatureSet[feature_set])
         self.channels = self.smile.num_features
 
@@ -31,6 +30,9 @@ class OpenSmile(FrontEnd):
         samples = [waveform.cpu().numpy() for waveform in waveforms]
         vectors = across_cores(self._functionals, samples, torch.device("cpu"))
         return list(torch.from_numpy(np.stack(vectors)).to(waveforms[0].device))
+
+    def channel_names(self) -> list[str]:
+        return list(self.smile.feature_names)
 
     def library_version(self) -> str:
         return version("opensmile")

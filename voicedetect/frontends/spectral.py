@@ -30,12 +30,11 @@ class Spectrogram(FrontEnd):
         n_fft: int = 1024,
         bandwidth_hz: int = FULL_BAND_HZ,
     ) -> None:
-        super().__init__()
+        super().__init__(bandwidth_hz)
         require_count("feature.n_fft", n_fft, 64)
         require_between("feature.window_ms", window_ms, 2, 1000 * n_fft / RATE)
         require_between("feature.hop_ms", hop_ms, 1, 25)
-        self.window_ms, self.hop_ms, self.n_fft = window_ms, hop_ms, n_fft
-        self.bandwidth_hz = bandwidth_hz
+        self.n_fft = n_fft
         self.hop = round(hop_ms * RATE / 1000)
         self.frame_rate = RATE / self.hop
         self.channels = int(bandwidth_hz * n_fft / RATE) + 1
@@ -47,6 +46,9 @@ class Spectrogram(FrontEnd):
 
     def row_hz(self) -> list[float] | None:
         return [row * RATE / self.n_fft for row in range(self.channels)]
+
+    def channel_names(self) -> list[str]:
+        return [f"{hz:g}_hz" for hz in self.row_hz() or []]
 
     def recording(self, waveform: Tensor) -> Tensor:
         padded = pad(waveform, (self.n_fft // 2, self.n_fft // 2))
@@ -87,7 +89,6 @@ class Mel(Spectrogram):
     ) -> None:
         super().__init__(window_ms, hop_ms, n_fft, bandwidth_hz)
         require_count("feature.n_mels", n_mels, 8)
-        self.n_mels = n_mels
         filters = audio_functions.melscale_fbanks(
             n_fft // 2 + 1, 0, FULL_BAND_HZ, n_mels, RATE, norm="slaney", mel_scale="slaney"
         )
@@ -97,6 +98,9 @@ class Mel(Spectrogram):
 
     def row_hz(self) -> list[float] | None:
         return (self.filters.argmax(0) * RATE / self.n_fft).tolist()
+
+    def channel_names(self) -> list[str]:
+        return [f"mel{row}_{hz:.0f}_hz" for row, hz in enumerate(self.row_hz() or [])]
 
     def from_magnitude(self, magnitude: Tensor) -> Tensor:
         return _decibels(magnitude @ self.filters)
@@ -129,6 +133,10 @@ class MFCC(Mel):
 
     def row_hz(self) -> None:
         return None
+
+    def channel_names(self) -> list[str]:
+        orders = ["", "delta_", "delta2_"] if self.deltas else [""]
+        return [f"{order}c{number}" for order in orders for number in range(self.n_mfcc)]
 
     def from_magnitude(self, magnitude: Tensor) -> Tensor:
         return super().from_magnitude(magnitude) @ self.dct

@@ -2,7 +2,7 @@
 
 from torch import Tensor
 
-from voicedetect.audio import FULL_BAND_HZ, RATE
+from voicedetect.audio import RATE
 from voicedetect.frontends.base import FrontEnd, Output
 
 
@@ -11,9 +11,8 @@ class Waveform(FrontEnd):
     channels = 1
     frame_rate = RATE
 
-    def __init__(self, bandwidth_hz: int = FULL_BAND_HZ) -> None:
-        super().__init__()
-        self.bandwidth_hz = bandwidth_hz
+    def channel_names(self) -> list[str]:
+        return ["amplitude"]
 
     def transform(self, waveforms: list[Tensor]) -> list[Tensor]:
         return [waveform[None] for waveform in waveforms]

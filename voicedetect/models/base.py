@@ -8,12 +8,16 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from voicedetect.parts import Part
 
-class Classifier(nn.Module):
-    """(B, *shape) standardised examples to (B,) log-odds of being pathological.
 
-    Subclasses take `shape` first and keep each argument under its own name.
+class Classifier(Part, nn.Module):
+    """(B, *shape) standardised examples to the target's outputs: for `pathology`, (B,) log-odds.
+
+    Subclasses take `shape` first, and otherwise only plain values, which a checkpoint stores.
     """
+
+    uses_seed: ClassVar[bool] = True  # if not, `seed` makes no new system of it
 
     def __init__(self, shape: Sequence[int]) -> None:
         super().__init__()
@@ -37,6 +41,10 @@ class Estimator(Classifier):
 
     fitted: ClassVar[tuple[str, ...]]  # the names of its tensors
 
+    def __init__(self, shape: Sequence[int]) -> None:
+        super().__init__(shape)
+        self.register_load_state_dict_pre_hook(_make_room)
+
     def fit(self, data: TrainingSet) -> dict[str, Any]:
         """Calls `keep`, and returns whatever it chose along the way, for the record."""
         raise NotImplementedError
@@ -45,8 +53,8 @@ class Estimator(Classifier):
         for name, array in arrays.items():
             self.register_buffer(name, torch.as_tensor(np.array(array)))
 
-    def _load_from_state_dict(self, state: dict[str, Tensor], prefix: str, *rest: Any) -> None:
-        # The sizes are only known once fitted.
-        for name in self.fitted:
-            self.register_buffer(name, torch.empty_like(state[prefix + name]))
-        super()._load_from_state_dict(state, prefix, *rest)
+
+def _make_room(estimator: Estimator, state: dict[str, Tensor], prefix: str, *_: Any) -> None:
+    # The sizes are only known once fitted.
+    for name in estimator.fitted:
+        estimator.register_buffer(name, torch.empty_like(state[prefix + name]))

@@ -13,14 +13,15 @@ Splits = list[tuple[np.ndarray, np.ndarray]]
 
 
 def inner_splits(data: TrainingSet, folds: int) -> Splits:
-    """Training and held-out rows, by speaker, with both classes on each training side."""
+    """Training and held-out rows, by speaker, with every class on each training side."""
     from sklearn.model_selection import StratifiedGroupKFold
 
-    fewest = min(len(set(data.speakers[data.labels == label])) for label in (0, 1))
+    classes = set(data.labels)
+    fewest = min(len(set(data.speakers[data.labels == label])) for label in classes)
     splitter = StratifiedGroupKFold(min(folds, fewest), shuffle=True, random_state=data.seed)
     splits = list(splitter.split(data.inputs, data.labels, data.speakers))
     require(
-        all(len(set(data.labels[train])) == 2 for train, _ in splits),
+        all(set(data.labels[train]) == classes for train, _ in splits),
         "Too few training speakers of one class for inner cross-validation.",
     )
     return splits
@@ -50,18 +51,21 @@ class LogisticRegression(Linear):
         inner_folds: int = 5,
     ) -> None:
         super().__init__(shape)
-        self.C = list(C) if isinstance(C, list | tuple) else [C]
+        self.C: list[Any] = list(C) if isinstance(C, list | tuple) else [C]
         require(self.C, "model.classifier.C needs at least one value.")
         for value in self.C:
             require_between("model.classifier.C", value, 1e-9, 1e9)
         require_count("model.classifier.inner_folds", inner_folds, 2)
         self.inner_folds = inner_folds
 
+    def settled_arguments(self) -> dict[str, Any]:
+        return {"C": sorted(self.C)}
+
     def fit(self, data: TrainingSet) -> dict[str, Any]:
         from sklearn import linear_model
 
         inputs, labels = data.inputs.astype(np.float64), data.labels
-        candidates = sorted(self.C)  # type: ignore[type-var]
+        candidates = sorted(self.C)
         losses = np.zeros(len(candidates))
         for train, held in inner_splits(data, self.inner_folds) if len(candidates) > 1 else []:
             model = linear_model.LogisticRegression(max_iter=2000, warm_start=True)

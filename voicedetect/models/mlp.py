@@ -15,7 +15,6 @@ class MLP(Classifier):
     def __init__(self, shape: Sequence[int], hidden: int = 256) -> None:
         super().__init__(shape)
         require_count("model.classifier.hidden", hidden)
-        self.hidden = hidden
         self.inner, self.outer = nn.Linear(math.prod(shape), hidden), nn.Linear(hidden, 2)
         for layer in (self.inner, self.outer):
             nn.init.xavier_uniform_(layer.weight)
@@ -31,7 +30,7 @@ class MLP(Classifier):
 class _HiddenLayer(torch.autograd.Function):
     """relu(x W' + b) v, whose backward pass skips the rows that have no gradient.
 
-    As L-BFGS converges, those are most of the frames. No gradient flows to the inputs.
+    As L-BFGS converges, those are most of the frames.
     """
 
     @staticmethod
@@ -41,12 +40,15 @@ class _HiddenLayer(torch.autograd.Function):
         return hidden @ readout
 
     @staticmethod
-    def backward(ctx: Any, gradient: Tensor) -> tuple[None, Tensor, Tensor, Tensor]:
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, Tensor, Tensor, Tensor]:
         inputs, hidden, weight, bias, readout = ctx.saved_tensors
+        by_inputs = None
+        if ctx.needs_input_grad[0]:
+            by_inputs = (hidden.sign() * gradient[:, None] * readout) @ weight
         # On a GPU, waiting to learn which rows would cost more than it saves.
         if gradient.is_cpu and len(rows := gradient.nonzero()[:, 0]) < 0.7 * len(gradient):
             inputs, hidden, gradient = (t.index_select(0, rows) for t in (inputs, hidden, gradient))
         gated = hidden.sign().to(weight.dtype).mul_(gradient[:, None])
         by_weight, by_bias = gated.T @ inputs, gated.sum(0)
         by_readout = (weight * by_weight).sum(1) + bias * by_bias
-        return None, readout[:, None] * by_weight, readout * by_bias, by_readout
+        return by_inputs, readout[:, None] * by_weight, readout * by_bias, by_readout

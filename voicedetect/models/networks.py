@@ -1,4 +1,4 @@
-"""The papers' networks that are trained in minibatches."""
+"""The networks that are trained in minibatches."""
 
 import math
 from collections.abc import Sequence
@@ -11,12 +11,22 @@ from voicedetect.errors import require, require_between, require_count
 from voicedetect.models.base import Classifier
 
 
+class LinearHead(Classifier):
+    """Stands in for a classifier that has no gradient, while a front end is fine-tuned."""
+
+    def __init__(self, shape: Sequence[int]) -> None:
+        super().__init__(shape)
+        self.layer = nn.Linear(math.prod(shape), 1)
+
+    def forward(self, examples: Tensor) -> Tensor:
+        return self.layer(examples.flatten(1))[:, 0]
+
+
 class DNN(Classifier):
     """Javanmardi et al.: three dense layers."""
 
     def __init__(self, shape: Sequence[int], hidden: Sequence[int] = (128, 64)) -> None:
         super().__init__(shape)
-        self.hidden = _sizes("hidden", hidden)
         self.layers = _dense(math.prod(shape), hidden)
 
     def forward(self, examples: Tensor) -> Tensor:
@@ -31,7 +41,6 @@ class LSTM(Classifier):
     ) -> None:
         super().__init__(shape)
         require_count("model.classifier.units", units)
-        self.units, self.hidden = units, _sizes("hidden", hidden)
         steps, channels = shape
         self.recurrent = nn.LSTM(channels, units, batch_first=True)
         self.head = _dense(steps * units, hidden)
@@ -47,7 +56,7 @@ class CNN1D(Classifier):
         self, shape: Sequence[int], filters: Sequence[int] = (8, 16), hidden: Sequence[int] = (32,)
     ) -> None:
         super().__init__(shape)
-        self.filters, self.hidden = _sizes("filters", filters), _sizes("hidden", hidden)
+        _check_sizes(filters=filters)
         self.layers = nn.Sequential()
         for before, after in pairwise([1, *filters]):
             convolution = nn.Conv1d(before, after, 3, padding=1, bias=False)
@@ -70,8 +79,7 @@ class CNN2D(Classifier):
         dropout: float = 0.25,
     ) -> None:
         super().__init__(shape)
-        self.filters, self.hidden = _sizes("filters", filters), _sizes("hidden", hidden)
-        self.pool, self.dropout = _sizes("pool", pool), dropout
+        _check_sizes(filters=filters, pool=pool)
         require(len(pool) == 2, "model.classifier.pool must be [rows,frames].")
         self.convolutions = nn.Sequential()
         for before, after in pairwise([1, *filters]):
@@ -99,8 +107,7 @@ class CNNnet(Classifier):
         dropout: float = 0.25,
     ) -> None:
         super().__init__(shape)
-        self.filters, self.kernels = _sizes("filters", filters), _sizes("kernels", kernels)
-        self.hidden, self.dropout = _sizes("hidden", hidden), dropout
+        _check_sizes(filters=filters, kernels=kernels)
         require(len(filters) == len(kernels), "CNNnet needs as many kernels as filters.")
         # Images one row high, since only 2-D layers have the fast channels-last kernels.
         self.convolutions = nn.Sequential()
@@ -129,6 +136,7 @@ def _normalise_and_pool(channels: int, pool: tuple[int, int]) -> list[nn.Module]
 
 def _dense(inputs: int, hidden: Sequence[int], dropout: float = 0.0) -> nn.Sequential:
     """ReLU layers with dropout after the first, then one output."""
+    _check_sizes(hidden=hidden)
     require_between("model.classifier.dropout", dropout, 0, 0.99)
     layers = nn.Sequential(nn.Flatten())
     for depth, (before, after) in enumerate(pairwise([inputs, *hidden])):
@@ -138,8 +146,9 @@ def _dense(inputs: int, hidden: Sequence[int], dropout: float = 0.0) -> nn.Seque
     return layers.extend([nn.Linear(hidden[-1], 1), nn.Flatten(0)])
 
 
-def _sizes(name: str, sizes: Sequence[int]) -> list[int]:
-    require(isinstance(sizes, list | tuple) and sizes, f"model.classifier.{name} must be a list.")
-    for size in sizes:
-        require_count(f"Each of model.classifier.{name}", size)
-    return list(sizes)
+def _check_sizes(**lists: Sequence[int]) -> None:
+    for name, sizes in lists.items():
+        key = f"model.classifier.{name}"
+        require(isinstance(sizes, list | tuple) and sizes, f"{key} must be a list.")
+        for size in sizes:
+            require_count(f"Each of {key}", size)

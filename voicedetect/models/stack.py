@@ -16,6 +16,8 @@ class Stack(Linear):
     result is one weight per feature, and its score is a probability.
     """
 
+    uses_seed = False
+
     def __init__(
         self,
         shape: Sequence[int],

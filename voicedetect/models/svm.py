@@ -14,6 +14,7 @@ from voicedetect.models.base import Estimator, TrainingSet
 class SVM(Estimator):
     """Its output is the margin, so its score ranks recordings but is no probability."""
 
+    uses_seed = False
     fitted = ("vectors", "weights", "bias", "gamma")
     vectors: Tensor
     weights: Tensor
@@ -34,6 +35,9 @@ class SVM(Estimator):
         require_between("model.classifier.coef0", coef0, -1e9, 1e9)
         require_count("model.classifier.degree", degree)
         self.kernel, self.C, self.degree, self.coef0 = kernel, C, degree, coef0
+
+    def settled_arguments(self) -> dict[str, Any]:
+        return {} if self.kernel == "poly" else {"degree": 2, "coef0": 1.0}  # of no effect
 
     def fit(self, data: TrainingSet) -> dict[str, Any]:
         from sklearn.svm import SVC

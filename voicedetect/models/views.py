@@ -1,6 +1,6 @@
-"""How a classifier sees one recording's features, and how its answers become one decision."""
+"""How a classifier sees one recording's features, as one example or many."""
 
-from typing import ClassVar, NamedTuple
+from typing import ClassVar
 
 import torch
 from torch import Tensor
@@ -8,17 +8,16 @@ from torch import Tensor
 from voicedetect.errors import require, require_between
 from voicedetect.frontends.base import FrontEnd, Output
 from voicedetect.frontends.windows import covering_windows, repeated_to
+from voicedetect.parts import Part
 
 
-class Decision(NamedTuple):
-    score: float
-    pathological: bool
-
-
-class View:
+class View(Part):
     accepts: ClassVar[tuple[Output, ...]]
     has_time_axis: ClassVar[bool] = False  # if so, it is an example's last axis
     votes: ClassVar[bool] = False
+
+    def __init__(self) -> None:
+        pass
 
     def examples(self, features: Tensor, frontend: FrontEnd) -> Tensor:
         """(C, F) features to (examples, ...)."""
@@ -28,12 +27,13 @@ class View:
         """For a view that votes, the second at the middle of each example."""
         raise NotImplementedError
 
-    def decide(self, probabilities: Tensor, threshold: float) -> Decision:
-        """The share of votes, with a tie going to the mean probability; or else that mean."""
-        mean = probabilities.mean()
-        score = (probabilities > 0.5).to(mean.dtype).mean() if self.votes else mean
-        share, tie_break = torch.stack([score, mean]).tolist()
-        return Decision(share, (tie_break if share == threshold else share) > threshold)
+    def votes_among(self, count: int) -> bool:
+        """Whether that many examples decide by a vote, rather than by their mean."""
+        return self.votes
+
+    def shape(self, frontend: FrontEnd) -> tuple[int, ...]:
+        """Of one example."""
+        return tuple(self.examples(torch.zeros(frontend.channels, 1), frontend).shape[1:])
 
 
 class Frames(View):
@@ -48,10 +48,8 @@ class Frames(View):
     def times(self, count: int, frontend: FrontEnd) -> Tensor:
         return torch.arange(count) / frontend.frame_rate
 
-    def decide(self, probabilities: Tensor, threshold: float) -> Decision:
-        if len(probabilities) == 1:  # a lone vote would throw the ranking away
-            return Decision(probabilities.item(), probabilities.item() > threshold)
-        return super().decide(probabilities, threshold)
+    def votes_among(self, count: int) -> bool:
+        return count > 1  # a lone vote would throw the ranking away
 
 
 class Pooled(View):
@@ -68,7 +66,9 @@ class Pooled(View):
             return features.T[None]
         mean = features.mean(1)
         centred = features - mean[:, None]
-        spread = centred.square().mean(1).sqrt()
+        spread = centred.square().mean(1).clamp(min=1e-30).sqrt()  # with a finite gradient
+        if self.moments <= 2:
+            return torch.stack([mean, spread])[None, : self.moments]
         varies = spread > 1e-6 * (1 + mean.abs())
         z = centred / spread.clamp(min=1e-12)[:, None]
         squares = z.square()

@@ -1,1 +1,1 @@
-"""Who is trained on and who is tested: pure functions of the table and the split seed."""
+"""What is predicted, who is trained on and who is tested: pure functions of a corpus's table."""

@@ -5,15 +5,19 @@ from collections import Counter
 import pandas as pd
 
 from voicedetect.errors import require
-from voicedetect.labels import LABELS
 from voicedetect.protocol.speakers import shuffled_speakers
+from voicedetect.protocol.targets.base import Target
 
 # Within each combination of these columns, both classes get the same number of speakers.
 STRATA = {"balanced": [], "balanced_sex": ["sex"], "matched": ["sex", "band"], "all": None}
 
 
 def select_cohort(
-    table: pd.DataFrame, cohort: str, seed: int, speakers_per_class: int | None = None
+    table: pd.DataFrame,
+    target: Target,
+    cohort: str,
+    seed: int,
+    speakers_per_class: int | None = None,
 ) -> tuple[pd.DataFrame, Counter[str]]:
     """The cohort's rows, and how many recordings were left out for each reason."""
     require(cohort in list(STRATA), f"cohort must be one of {', '.join(STRATA)}, not {cohort!r}.")
@@ -26,7 +30,7 @@ def select_cohort(
     if (strata := STRATA[cohort]) is None:
         require(speakers_per_class is None, "speakers_per_class needs a cohort other than all.")
         return table, left_out
-    require_both_classes(table, "The corpus")
+    require_every_class(table, target, "The corpus")
     one_class = table.groupby("speaker")["label"].transform("nunique") == 1
     table = keep(one_class, "the speaker is in both classes")
     table = keep(_is_earliest_visit(table), "not the speaker's earliest visit")
@@ -42,20 +46,22 @@ def select_cohort(
     pairs = [
         pair
         for _, group in (speakers.groupby(strata) if strata else [((), speakers)])
-        for pair in zip(*(group.index[group["label"] == label] for label in LABELS), strict=False)
+        for pair in zip(
+            *(group.index[group["label"] == label] for label in target.classes), strict=False
+        )
     ]
-    require(pairs, f"cohort={cohort} finds no healthy and pathological speakers to pair.")
+    require(pairs, f"cohort={cohort} finds no {' and '.join(target.classes)} speakers to pair.")
     pairs.sort(key=lambda pair: speakers.index.get_loc(pair[0]))
     chosen = [speaker for pair in pairs[:speakers_per_class] for speaker in pair]
     table = keep(table["speaker"].isin(chosen), "not drawn when balancing the classes")
     return table.reset_index(drop=True), +left_out
 
 
-def require_both_classes(table: pd.DataFrame, what: str) -> None:
-    for label in LABELS:
+def require_every_class(table: pd.DataFrame, target: Target, what: str) -> None:
+    for label in target.classes:
         require(
             (table["label"] == label).any(),
-            f"{what} has no {label} recordings. Training needs both classes: check the labels.",
+            f"{what} has no {label} recordings. Training needs every class: check the labels.",
         )
 
 

@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 
 from voicedetect.errors import require, some_of
-from voicedetect.labels import LABELS
 from voicedetect.protocol.speakers import shuffled_speakers
 
 NEVER_TESTED = -1  # the fold of a holdout's training side
@@ -55,7 +54,7 @@ def split_fold(table: pd.DataFrame, fold: int | str, validation_share: float, se
     """`fold="all"` tests on nobody. Validation speakers come from the training side."""
     tested = table["fold"] == fold
     train = table[~tested]
-    for label in LABELS:
+    for label in sorted(set(table["label"])):
         count = train.loc[train["label"] == label, "speaker"].nunique()
         require(
             count >= 2,

@@ -5,10 +5,10 @@ from typing import Any
 
 import pandas as pd
 
-from voicedetect.audio.likeness import resembles_any
-from voicedetect.components import fingerprint
+from voicedetect.audio.copies import resembles_any
+from voicedetect.corpora.speaker_ids import canonical_id
 from voicedetect.errors import UserError
-from voicedetect.protocol.speakers import canonical_id
+from voicedetect.storage.digests import fingerprint
 
 
 @dataclass(frozen=True)

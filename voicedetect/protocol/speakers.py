@@ -1,19 +1,12 @@
 """Speakers as the unit of every draw."""
 
 import hashlib
-import re
-import unicodedata
 
 import pandas as pd
 
+from voicedetect.corpora.speaker_ids import canonical_id
+
 AGE_BAND_YEARS = 5
-
-
-def canonical_id(speaker: str) -> str:
-    """An ID without what spreadsheets and typists change: case, separators, leading zeros."""
-    text = unicodedata.normalize("NFKC", speaker).casefold()
-    words = re.findall(r"\d+|[^\W\d_]+", re.sub(r"^(\d+)\.0$", r"\1", text))
-    return " ".join(word.lstrip("0") or "0" for word in words) or text
 
 
 def shuffled_speakers(table: pd.DataFrame, seed: int, purpose: str) -> pd.DataFrame:

@@ -4,13 +4,15 @@ from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import PurePath
+from typing import Any
 
 import pandas as pd
 
-from voicedetect.components import fingerprint
+from voicedetect.corpora.base import Corpus
 from voicedetect.errors import require, require_between, require_count
-from voicedetect.labels import LABELS
 from voicedetect.protocol import cohorts, folds
+from voicedetect.protocol.targets.base import Target
+from voicedetect.storage.digests import fingerprint
 
 
 @dataclass(frozen=True)
@@ -32,12 +34,14 @@ class Protocol:
             require_between("holdout", self.holdout, 0.01, 0.99)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Study:
-    table: pd.DataFrame  # with a fold column
+    corpus: Corpus
+    target: Target
+    table: pd.DataFrame  # the cohort's rows, with a fold column
     cohort: str
     scheme: str  # how speakers are split, in words
-    left_out: Counter[str]
+    left_out: Counter[str]  # of the corpus's recordings, by reason
 
     @property
     def folds(self) -> list[int]:
@@ -50,16 +54,38 @@ class Study:
         names = [PurePath(path).name for path in self.table["path"]]
         return fingerprint(self.table[columns].to_dict("list"), names)
 
+    def account(self) -> dict[str, Any]:
+        """What results and model cards say about the data: counts, and no names."""
+        return {
+            "id": self.id,
+            "corpus": self.corpus.name,
+            "task": self.corpus.task,
+            "synthetic": self.corpus.synthetic,
+            "cohort": self.cohort,
+            "scheme": self.scheme,
+            "folds": self.folds,
+            **counts(self.table, self.target),
+            "left_out": dict(self.corpus.left_out + self.left_out),
+        }
 
-def design_study(table: pd.DataFrame, protocol: Protocol) -> Study:
-    seed, left_out = protocol.split_seed, Counter[str]()
+
+def counts(table: pd.DataFrame, target: Target) -> dict[str, dict[str, int]]:
+    by_class = {label: table[table["label"] == label] for label in target.classes}
+    return {
+        "speakers": {label: int(rows["speaker"].nunique()) for label, rows in by_class.items()},
+        "recordings": {label: len(rows) for label, rows in by_class.items()},
+    }
+
+
+def design_study(corpus: Corpus, target: Target, protocol: Protocol) -> Study:
+    table, seed, left_out = corpus.table, protocol.split_seed, Counter[str]()
     if given := "fold" in table:
         folds.check_given_folds(table)
     else:
         table, left_out = cohorts.select_cohort(
-            table, protocol.cohort, seed, protocol.speakers_per_class
+            table, target, protocol.cohort, seed, protocol.speakers_per_class
         )
-    cohorts.require_both_classes(table, "The cohort")
+    cohorts.require_every_class(table, target, "The cohort")
     cohort = "as given" if given else protocol.cohort
     # A matched cohort stays matched within each fold.
     strata = cohorts.STRATA[protocol.cohort] or ["sex"]
@@ -71,11 +97,11 @@ def design_study(table: pd.DataFrame, protocol: Protocol) -> Study:
     elif given:
         scheme = f"the manifest's {table['fold'].nunique()} folds by speaker"
     else:
-        fewest = min(table.loc[table["label"] == label, "speaker"].nunique() for label in LABELS)
+        fewest = min(counts(table, target)["speakers"].values())
         require(
             fewest >= protocol.folds,
             f"One class has only {fewest} speaker(s), too few for folds={protocol.folds}.",
         )
         table = table.assign(fold=folds.assign_folds(table, protocol.folds, seed, strata))
         scheme = f"{protocol.folds} folds by speaker (split seed {seed})"
-    return Study(table, cohort, scheme, left_out)
+    return Study(corpus, target, table, cohort, scheme, left_out)

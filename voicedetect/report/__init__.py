@@ -1,1 +1,1 @@
-"""The HTML report and its tables."""
+"""Figures, tables and pages."""

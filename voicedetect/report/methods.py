@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from voicedetect.analysis import wording
-from voicedetect.analysis.intervals import RESAMPLES
-from voicedetect.analysis.results import CONTROL_PREFIX
-from voicedetect.analysis.summary import Summary
-from voicedetect.components import without_local_paths
+from voicedetect.parts.stored import without_local_paths
+from voicedetect.results import wording
+from voicedetect.results.folder import CONTROL_PREFIX
+from voicedetect.results.intervals import RESAMPLES
+from voicedetect.results.summary import Summary
 
 _CORPORA = {
     "svd": "the Saarbrücken Voice Database (Pützer and Barry)",
@@ -26,13 +26,12 @@ _COHORTS = {
 
 def methods_paragraph(summary: Summary) -> str:
     study, records = summary.study, [system.record for system in summary.results.systems]
-    speakers, task = study["speakers"], f" (task: {study['task']})" if study["task"] else ""
+    task = f" (task: {study['task']})" if study["task"] else ""
     controls = [c.name.removeprefix(CONTROL_PREFIX) for c in summary.results.controls]
     versions = sorted({record["environment"]["versions"]["voicedetect"] for record in records})
     sentences = [
         f"From {_CORPORA.get(study['corpus'], study['corpus'])}{task} we took "
-        f"{_COHORTS[study['cohort']]}: {speakers['healthy']} healthy and "
-        f"{speakers['pathological']} pathological speakers with "
+        f"{_COHORTS[study['cohort']]}: {wording.count_speakers(study)} with "
         f"{sum(study['recordings'].values())} recordings.",
         *wording.describe_left_out(study["left_out"]),
         f"The split was: {study['scheme']}.",
@@ -41,8 +40,9 @@ def methods_paragraph(summary: Summary) -> str:
         ),
         *dict.fromkeys(_prepared(record["settings"]["audio"]) for record in records),
         "Everything fitted, standardisation and early stopping included, saw training speakers "
-        "only. Pathological is the positive class. Metrics are per recording and averaged over "
-        f"folds, with 95% percentile intervals from {RESAMPLES} resamples of the speakers within "
+        f"only. {summary.target.classes[-1].capitalize()} is the positive class. Metrics are per "
+        "recording and averaged over folds, with 95% percentile intervals from "
+        f"{RESAMPLES} resamples of the speakers within "
         "each class. Balanced accuracies were compared by McNemar's test summed by speaker, with "
         "Holm's correction.",
         f"As controls, {', '.join(controls)} were each used alone, in a logistic regression or, "
@@ -55,17 +55,19 @@ def methods_paragraph(summary: Summary) -> str:
 def describe_system(record: dict[str, Any]) -> str:
     settings = without_local_paths(record["settings"])
     model, rate = settings["model"], record["mp3_kbps"]
-    epochs = record.get("fit", {}).get("epochs")
+    in_epochs = {"epochs", "finetune"} & set(record.get("fit", {}))
     parts = [
         f"Front end: {_component(settings['feature'])}",
         f"View: {_component(model['view'])}",
         f"Classifier: {_component(model['classifier'])}",
         f"Fit: {_component(model['fit'])}",
-        f"At most {settings['trainer']['max_epochs']} epochs" if epochs else "",
+        f"Fine-tuning: {_component(settings['finetune'])}" if settings["finetune"] else "",
+        f"Trainer: {_values(settings['trainer'])}" if in_epochs and settings["trainer"] else "",
         f"Audio: {_values(settings['audio'])}",
         f"Augmentation: {_values(settings['augment'])}" if settings["augment"] else "",
         f"Tested on MP3 at {rate} kb/s" if rate else "",
-        f"Seed {settings['seed']}, on {record['environment']['device']}.",
+        f"Seed {settings['seed']}" if settings["seed"] is not None else "",
+        f"Run on {record['environment']['device']}.",
     ]
     return ". ".join(filter(None, parts))
 
@@ -89,7 +91,7 @@ def _evaluated(evaluation: dict[str, Any]) -> str:
 
 
 def _component(spec: dict[str, Any]) -> str:
-    kind, values = spec["_target_"].rpartition(".")[2], _values(spec)
+    kind, values = spec["part"].rpartition(".")[2], _values(spec)
     return f"{kind} ({values})" if values else kind
 
 
@@ -97,7 +99,7 @@ def _values(spec: dict[str, Any]) -> str:
     def text(value: Any) -> str:
         if not isinstance(value, dict):
             return str(value)
-        return _component(value) if "_target_" in value else f"{{{_values(value)}}}"
+        return _component(value) if "part" in value else f"{{{_values(value)}}}"
 
-    shown = {k: v for k, v in spec.items() if k not in ("_target_", "name") and v is not None}
+    shown = {k: v for k, v in spec.items() if k not in ("part", "name") and v is not None}
     return ", ".join(f"{key} {text(value)}" for key, value in shown.items())

@@ -7,14 +7,15 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from matplotlib.figure import Figure
 
-from voicedetect import __version__
-from voicedetect.analysis import charts, wording
-from voicedetect.analysis.plotting import COLOURS, png
-from voicedetect.analysis.spreadsheet import write_csv
-from voicedetect.analysis.summary import Summary
-from voicedetect.atomic import atomic_file
+from voicedetect.report.figures import charts
+from voicedetect.report.figures.plotting import COLOURS, png
 from voicedetect.report.methods import describe_system, methods_paragraph
 from voicedetect.report.tables import latex, report_tables
+from voicedetect.results import wording
+from voicedetect.results.summary import Summary
+from voicedetect.storage.atomic import atomic_file
+from voicedetect.storage.spreadsheet import write_csv
+from voicedetect.version import VERSION
 
 
 def write_report(summaries: list[Summary], out: Path) -> Path:
@@ -27,36 +28,39 @@ def write_report(summaries: list[Summary], out: Path) -> Path:
     templates = Environment(
         loader=PackageLoader("voicedetect.report", ""), autoescape=True, undefined=StrictUndefined
     )
-    page = templates.get_template("page.html").render(sections=sections, version=__version__)
+    page = templates.get_template("page.html").render(sections=sections, version=VERSION)
     _write(out / "report.html", page)
     return out / "report.html"
 
 
 def _section(summary: Summary) -> dict[str, Any]:
     results, best = summary.results, summary.ranking.iloc[0]
-    both_classes = [s for s in results.systems if s.predictions["label"].nunique() == 2]
-    curves = both_classes and charts.curves_chart(both_classes, results.controls[:1])
+    target = summary.target
+    both_classes = [s for s in results.systems if s.predictions["label"].nunique() > 1]
+    curves = both_classes and charts.curves_chart(both_classes, results.controls[:1], target)
     return {
         "id": summary.study["id"][:8],
         "title": " ".join(filter(None, (summary.study[key] for key in ("corpus", "task")))),
         "description": wording.describe_study(summary.study),
         "left_out": wording.describe_left_out(summary.study["left_out"]),
         "best": {
-            "name": best["system"],
-            "figure": wording.figure(best["balanced_accuracy"]),
-            "interval": wording.interval(best, "balanced_accuracy"),
+            "name": best["name"],
+            "figure": wording.figure(best[target.headline]),
+            "interval": wording.interval(best, target.headline),
         },
         "cautions": wording.cautions(summary),
         "tables": report_tables(summary),
-        "ages": _embedded(charts.ages_chart(results.recordings)),
+        "ages": _embedded(charts.ages_chart(results.recordings, target)),
         "ranking": _embedded(charts.ranking_chart(summary.ranking)),
         "curves": _embedded(curves or None),
         "curves_shown": min(len(both_classes), len(COLOURS)),
+        "classes": target.classes,
         "systems": [
             {
-                "name": system.name,
-                "confusion": charts.confusion_counts(system.predictions),
+                "name": system.title,
+                "confusion": charts.confusion_counts(system.predictions, target),
                 "description": describe_system(system.record),
+                "folder": system.name,
             }
             for system in results.systems
         ],

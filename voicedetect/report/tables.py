@@ -4,10 +4,10 @@ import re
 
 import pandas as pd
 
-from voicedetect.analysis import wording
-from voicedetect.analysis.cohort import cohort_table
-from voicedetect.analysis.rates import METRICS
-from voicedetect.analysis.summary import Summary
+from voicedetect.protocol.targets.base import Target
+from voicedetect.results import wording
+from voicedetect.results.cohort import cohort_table
+from voicedetect.results.summary import Summary
 
 _LATEX = {
     **{character: f"\\{character}" for character in "&%$#_{}"},
@@ -25,11 +25,12 @@ _LATEX = {
 
 
 def report_tables(summary: Summary) -> dict[str, pd.DataFrame]:
+    titles = dict(zip(summary.ranking["system"], summary.ranking["name"], strict=True))
     return {
-        "cohort": cohort_table(summary.results.recordings),
-        "ranking": _ranking(summary.ranking),
-        "comparisons": _comparisons(summary.comparisons),
-        "subgroups": _subgroups(summary.subgroups),
+        "cohort": cohort_table(summary.results.recordings, summary.target),
+        "ranking": _ranking(summary.ranking, summary.target),
+        "comparisons": _comparisons(summary.comparisons, titles),
+        "subgroups": _subgroups(summary.subgroups, titles, summary.target),
     }
 
 
@@ -50,22 +51,22 @@ def _estimate(row: pd.Series, metric: str) -> str:
     return point if point == wording.UNDEFINED else f"{point} ({wording.interval(row, metric)})"
 
 
-def _ranking(ranking: pd.DataFrame) -> pd.DataFrame:
+def _ranking(ranking: pd.DataFrame, target: Target) -> pd.DataFrame:
     return pd.DataFrame(
         {
-            "System": f"{row['system']} {row['variant']}".strip(),
+            "System": row["name"],
             "Folds": wording.folds_done(row),
-            **{wording.TITLES[metric]: _estimate(row, metric) for metric in METRICS},
+            **{wording.TITLES[metric]: _estimate(row, metric) for metric in target.metrics},
         }
         for _, row in ranking.iterrows()
     )
 
 
-def _comparisons(comparisons: pd.DataFrame) -> pd.DataFrame:
+def _comparisons(comparisons: pd.DataFrame, titles: dict[str, str]) -> pd.DataFrame:
     rows = [
         [
-            row["system"],
-            row["against"],
+            titles[row["system"]],
+            titles[row["against"]],
             row["speakers"],
             # A typographic minus, which no spreadsheet takes for the start of a formula.
             f"{wording.figure(row['difference'])} ({wording.figure(row['low'])} to "
@@ -79,16 +80,12 @@ def _comparisons(comparisons: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=columns)
 
 
-def _subgroups(subgroups: pd.DataFrame) -> pd.DataFrame:
-    rows = [
-        [
-            *(row[column] for column in ("system", "by", "group")),
-            row["pathological_speakers"],
-            _estimate(row, "sensitivity"),
-            row["healthy_speakers"],
-            _estimate(row, "specificity"),
-        ]
-        for _, row in subgroups.iterrows()
-    ]
-    columns = ["System", "By", "Group", "Patients", "Sensitivity", "Healthy", "Specificity"]
+def _subgroups(subgroups: pd.DataFrame, titles: dict[str, str], target: Target) -> pd.DataFrame:
+    rows, columns = [], ["System", "By", "Group"]
+    for rate, label in target.recalls.items():
+        columns += [f"{label.capitalize()} speakers", wording.TITLES[rate]]
+    for _, row in subgroups.iterrows():
+        rows.append([titles[row["system"]], row["by"], row["group"]])
+        for rate, label in target.recalls.items():
+            rows[-1] += [row[f"{label}_speakers"], _estimate(row, rate)]
     return pd.DataFrame(rows, columns=columns)

@@ -1,1 +1,1 @@
-"""The data module, one LightningModule per way of fitting, and the job that joins them."""
+"""Lightning: the data module, a LightningModule per way of fitting, callbacks and loggers."""

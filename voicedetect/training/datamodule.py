@@ -1,86 +1,112 @@
-"""From a split's recordings to what Lightning trains on."""
+"""Streams the waveforms of a split's sides."""
 
+import random
+from collections.abc import Iterable
 from typing import Any
 
 import pandas as pd
+import torch
 from pytorch_lightning import LightningDataModule
 from torch.utils.data import DataLoader, DistributedSampler
 
 from voicedetect.audio.augment import Augmentation
-from voicedetect.detector import Detector
+from voicedetect.parts import describe
 from voicedetect.protocol.folds import Split
-from voicedetect.training.examples import Examples
-from voicedetect.training.extraction import Extractor
+from voicedetect.storage.digests import fingerprint
+from voicedetect.training.clips import Augmented, Batch, Clip, Compressed
+from voicedetect.training.datasets import Recordings, Segments
+from voicedetect.training.extractor import Extractor
 
-_STANDARDISE_ROWS = 4096
+_BATCH_SECONDS = {"cpu": 120, "cuda": 2000}
+_FEWEST_RECORDINGS = 4  # in a minibatch, so that it usually has every class
 
 
 class VoiceDataModule(LightningDataModule):
-    """Streams waveforms through the front end, and fits the standardiser on the training side.
+    """Every loader gives `Batch`es. With no `batch_size`, training gets each recording once.
 
-    With no `batch_size`, the one training batch is a `WholeSet`, already standardised.
+    With one, training gets shuffled minibatches of that many examples. If the front end learns,
+    they are whole recordings with about that many, since each costs a pass of the front end.
     """
 
     def __init__(
         self,
         split: Split,
-        detector: Detector,
         extractor: Extractor,
-        batch_size: int | None,
-        augmentation: Augmentation | None,
-        seed: int,
+        batch_size: int | None = None,
+        augmentation: Augmentation | None = None,
+        mp3_kbps: int | None = None,
+        seed: int = 0,
     ) -> None:
         super().__init__()
-        self.split, self.detector, self.extractor = split, detector, extractor
-        self.batch_size, self.augmentation, self.seed = batch_size, augmentation, seed
-
-    def setup(self, stage: str) -> None:
-        # All sides in one pass, so that batches and their rounding do not depend on the fold.
-        everyone = pd.concat([self.split.train, self.split.validation, self.split.test])
-        self.features = dict(zip(everyone.index, self.extractor.features(everyone), strict=True))
-        self.training = self._training_examples(epoch=0)
-        standardiser = self.detector.standardiser
-        if self.batch_size:
-            standardiser.fit(self.training.by_recording())
-            return
-        self.whole = self.training.whole()
-        chunks = self.whole.inputs.split(_STANDARDISE_ROWS)
-        standardiser.fit(chunks)
-        for chunk in chunks:
-            chunk.copy_(standardiser(chunk))
+        self.split, self.extractor, self.batch_size = split, extractor, batch_size
+        self.augmentation, self.mp3_kbps, self.seed = augmentation, mp3_kbps, seed
+        self.example_counts: list[int] = []  # of each training clip, once they have been seen
 
     def train_dataloader(self) -> DataLoader:
         if not self.batch_size:
-            return DataLoader([self.whole], batch_size=None, collate_fn=_as_is)  # type: ignore[arg-type]
+            return self.each_training_clip()
         assert self.trainer is not None
-        if self.augmentation and self.trainer.current_epoch:
-            self.training = self._training_examples(self.trainer.current_epoch)
+        recordings, size = self._training(self.trainer.current_epoch), self.batch_size
+        items: Recordings | Segments = Segments(recordings, self.example_counts)
+        if self.extractor.detector.frontend.learns:
+            size = max(min(size, _FEWEST_RECORDINGS), size * len(recordings) // len(items))
+            items = recordings
         ranks, rank = self.trainer.world_size, self.trainer.global_rank
-        sampler: DistributedSampler = DistributedSampler(self.training, ranks, rank, seed=self.seed)
-        batch_size = max(1, self.batch_size // ranks)
-        return DataLoader(self.training, batch_size, sampler=sampler, collate_fn=_as_is)
+        sampler: DistributedSampler = DistributedSampler(items, ranks, rank, seed=self.seed)
+        return DataLoader(items, max(1, size // ranks), sampler=sampler, collate_fn=_as_is)
+
+    def each_training_clip(self) -> DataLoader:
+        """In an order that differs between jobs, which then fill a cold cache for each other."""
+        assert self.trainer is not None
+        recordings = self._training(epoch=0)
+        batches = self._by_length(recordings)
+        job = [describe(self.extractor.detector.classifier).plain(), self.trainer.global_rank]
+        random.Random(fingerprint(job, self.split.train["digest"].tolist())).shuffle(batches)
+        # Its own generator, so that this pass draws none of the fit's random numbers.
+        return _loader(recordings, batches, torch.Generator())
 
     def val_dataloader(self) -> DataLoader:
         # Every process validates on all of it, so none is padded with repeats.
-        table = self.split.validation
-        features = [self.features[row] for row in table.index]
-        examples = Examples(table, features, self.detector, hold=True)
-        return DataLoader(examples, self.batch_size, collate_fn=_as_is)
+        return self._in_order(self._clips(self.split.validation))
 
-    def transfer_batch_to_device(self, batch: Any, device: Any, dataloader_idx: int) -> Any:
-        return batch  # examples are cut on the device
+    def test_dataloader(self) -> DataLoader:
+        effect = Compressed(self.mp3_kbps) if self.mp3_kbps else None
+        return self._in_order(self._clips(self.split.test, effect))
 
-    def _training_examples(self, epoch: int) -> Examples:
-        table = self.split.train
-        features = [self.features[row] for row in table.index]
-        copies = self.augmentation.copies if self.augmentation else 0
-        for copy in range(epoch * copies, (epoch + 1) * copies):
-            assert self.augmentation is not None
-            features += self.extractor.augmented(
-                table, self.augmentation, self.seed, copy, keep=not self.batch_size
-            )
-        repeated = pd.concat([table] * (1 + copies))
-        return Examples(repeated, features, self.detector, hold=bool(self.batch_size))
+    def predict_dataloader(self) -> DataLoader:
+        return self.test_dataloader()
+
+    def transfer_batch_to_device(self, batch: Batch, device: torch.device, _: int) -> Batch:
+        return batch.to(device)
+
+    def _training(self, epoch: int) -> Recordings:
+        """The recordings as they are, then this epoch's augmented copies."""
+        clips = plain = self._clips(self.split.train)
+        if augmentation := self.augmentation:
+            copies = range(epoch * augmentation.copies, (epoch + 1) * augmentation.copies)
+            effects = [Augmented(augmentation, self.seed, copy) for copy in copies]
+            clips = plain + [clip._replace(effect=effect) for effect in effects for clip in plain]
+        return Recordings(clips, self.extractor)
+
+    def _clips(self, table: pd.DataFrame, effect: Compressed | None = None) -> list[Clip]:
+        speakers = pd.factorize(table["speaker"])[0].tolist()
+        truth = self.extractor.detector.target.encode(table["label"]).tolist()
+        columns = [table[name].tolist() for name in ("path", "digest", "duration")]
+        return [Clip._make((*row, effect)) for row in zip(*columns, speakers, truth, strict=True)]
+
+    def _in_order(self, clips: list[Clip]) -> DataLoader:
+        recordings = Recordings(clips, self.extractor)
+        return _loader(recordings, self._by_length(recordings))
+
+    def _by_length(self, recordings: Recordings) -> list[list[int]]:
+        device = self.extractor.detector.device.type
+        return recordings.by_length(_BATCH_SECONDS.get(device, _BATCH_SECONDS["cpu"]))
+
+
+def _loader(
+    recordings: Recordings, batches: Iterable[list[int]], generator: torch.Generator | None = None
+) -> DataLoader:
+    return DataLoader(recordings, batch_sampler=batches, collate_fn=_as_is, generator=generator)
 
 
 def _as_is(batch: Any) -> Any:

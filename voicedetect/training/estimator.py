@@ -1,32 +1,26 @@
-"""One training step in which a scikit-learn estimator sees everything."""
+"""A scikit-learn estimator sees everything, in one process."""
 
 from typing import Any
 
+import pandas as pd
+
 from voicedetect.frontends.base import Output
 from voicedetect.models.base import Estimator, TrainingSet
-from voicedetect.training.examples import WholeSet
-from voicedetect.training.fit import Fit
-from voicedetect.training.trainer import ONE_PROCESS
+from voicedetect.training.whole_set import WholeSet, WholeSetFit
 
 
-class EstimatorFit(Fit):
-    distributes = False
-
-    def __init__(self) -> None:
-        super().__init__()
-        self.automatic_optimization = False
-
-    def trainer_settings(self) -> dict[str, Any]:
-        return {**super().trainer_settings(), **ONE_PROCESS}
+class EstimatorFit(WholeSetFit):
+    uses_gradients = False
 
     def configure_optimizers(self) -> list[Any]:
         return []
 
-    def training_step(self, batch: WholeSet) -> None:
-        assert isinstance(self.classifier, Estimator)
-        inputs, frontend = batch.inputs.flatten(1).cpu().numpy(), self.detector.frontend
+    def fit_whole(self, data: WholeSet) -> None:
+        frontend, estimator = self.detector.frontend, self.detector.classifier
+        assert isinstance(estimator, Estimator)
+        inputs, labels = data.inputs.flatten(1).cpu().numpy(), data.truth.cpu().numpy().astype(int)
         blocks = frontend.blocks() if frontend.output is Output.VECTOR else [inputs.shape[1]]
-        labels = batch.labels.cpu().numpy().astype(int)
-        self.outcome = self.classifier.fit(
-            TrainingSet(inputs, labels, batch.speakers, blocks, self.seed)
-        )
+        self._chosen = estimator.fit(TrainingSet(inputs, labels, data.speakers, blocks, self.seed))
+
+    def outcome(self, curve: pd.DataFrame) -> dict[str, Any]:
+        return self._chosen or {}

@@ -1,22 +1,20 @@
 """Full-batch L-BFGS."""
 
+from typing import Any
+
+import pandas as pd
 import torch
 from torch import Tensor
-from torch.nn.functional import softplus
 
 from voicedetect.errors import require_between, require_count
 from voicedetect.progress import progress
-from voicedetect.training.examples import WholeSet
-from voicedetect.training.fit import Fit
+from voicedetect.training.whole_set import WholeSet, WholeSetFit
 
 _CHUNK_ROWS = {"cpu": 4096, "cuda": 1 << 18}  # activations stay in cache; a few GB on a GPU
-# Past this margin a frame's loss is about 2e-9, far below the gradient tolerance. Holding it
-# there spares the frame's backward pass, and keeps slow denormal numbers out.
-_SETTLED_MARGIN = 20.0
 
 
-class FullBatch(Fit):
-    """The exact mean cross-entropy over all examples, summed chunk by chunk and over processes."""
+class FullBatch(WholeSetFit):
+    """The exact mean loss over all examples, summed chunk by chunk and over processes."""
 
     def __init__(
         self,
@@ -33,11 +31,10 @@ class FullBatch(Fit):
             require_count("model.fit.chunk_rows", chunk_rows)
         self.max_iterations, self.gradient_tolerance = max_iterations, gradient_tolerance
         self.history, self.chunk_rows = history, chunk_rows
-        self.automatic_optimization = False
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
         return torch.optim.LBFGS(
-            self.parameters(),
+            self._fitted_parameters(),
             max_iter=self.max_iterations,
             max_eval=25 * self.max_iterations,  # so that iterations alone set the limit
             tolerance_grad=self.gradient_tolerance,
@@ -45,39 +42,53 @@ class FullBatch(Fit):
             line_search_fn="strong_wolfe",
         )
 
-    def training_step(self, batch: WholeSet) -> None:
-        rows = self.chunk_rows or _CHUNK_ROWS.get(self.device.type, _CHUNK_ROWS["cpu"])
-        losses: list[float] = []
+    def fit_whole(self, data: WholeSet) -> None:
+        rows, losses = self._rows(self.device), list[float]()
         bar = progress(None, "L-BFGS", unit="evaluation", disable=not self.trainer.is_global_zero)
 
         def closure() -> float:
-            losses.append(self.loss_and_gradient(batch, rows).item())
-            self.record({"evaluation": len(losses), "train_loss": losses[-1]})
+            losses.append(self.loss_and_gradient(data, rows).item())
+            # Past `self.log`, which keeps one value a step, and all of this is one step.
+            for logger in self.loggers:
+                point = {"evaluation": len(losses), "train_loss": losses[-1]}
+                logger.log_metrics(point, step=len(losses))
             bar.set_postfix({"loss": losses[-1]}, refresh=False)
             bar.update()
             return losses[-1]
 
         with bar:
             self.optimizers().step(closure)  # type: ignore[union-attr, arg-type]
-        self.outcome = {"evaluations": len(losses), "loss": losses[-1], "chunk_rows": rows}
+        self.log("train_loss", losses[-1], logger=False, batch_size=len(data.truth))
+
+    def outcome(self, curve: pd.DataFrame) -> dict[str, Any]:
+        loss, rows = (
+            float(curve["train_loss"].iloc[-1]),
+            self._rows(self.trainer.strategy.root_device),
+        )
+        return {"evaluations": len(curve), "loss": loss, "chunk_rows": rows}
 
     def loss_and_gradient(self, data: WholeSet, rows: int) -> Tensor:
         """Returns the loss, and leaves its gradient in each parameter."""
-        parameters = list(self.parameters())
+        parameters, detector = self._fitted_parameters(), self.detector
         sizes = [1, *(parameter.numel() for parameter in parameters)]
         total = data.inputs.new_zeros(sum(sizes))
         loss, *gradients = total.split(sizes)
-        chunks = list(zip(data.inputs.split(rows), (2 * data.labels - 1).split(rows), strict=True))
-        for inputs, signs in chunks[self.global_rank :: self.trainer.world_size]:
-            margins = (self.classifier(inputs) * signs).clamp(max=_SETTLED_MARGIN)
-            share = softplus(-margins).sum() / len(data.inputs)
+        chunks = list(zip(data.inputs.split(rows), data.truth.split(rows), strict=True))
+        for inputs, truth in chunks[self.global_rank :: self.trainer.world_size]:
+            losses = detector.target.settling_loss(detector.classifier(inputs), truth)
+            share = losses.sum() / len(data.inputs)
             loss += share.detach()
-            for gradient, part in zip(
-                gradients, torch.autograd.grad(share, parameters), strict=True
-            ):
+            parts = torch.autograd.grad(share, parameters, materialize_grads=True)
+            for gradient, part in zip(gradients, parts, strict=True):
                 gradient += part.flatten()
         # Every process must see the same loss, or their line searches part ways.
         loss, *gradients = self.trainer.strategy.reduce(total, reduce_op="sum").split(sizes)
         for parameter, gradient in zip(parameters, gradients, strict=True):
             parameter.grad = gradient.view_as(parameter)
         return loss
+
+    def _fitted_parameters(self) -> list[torch.nn.Parameter]:
+        return [p for p in self.detector.classifier.parameters() if p.requires_grad]
+
+    def _rows(self, device: torch.device) -> int:
+        return self.chunk_rows or _CHUNK_ROWS.get(device.type, _CHUNK_ROWS["cpu"])

@@ -1,22 +1,25 @@
 """Gradient descent in minibatches, with early stopping on validation speakers."""
 
-import copy
-import math
+from collections.abc import Iterator
 from typing import Any
 
+import pandas as pd
 import torch
+from pytorch_lightning import Callback
+from pytorch_lightning.callbacks import EarlyStopping
 from torch import Tensor
-from torch.nn.functional import binary_cross_entropy_with_logits
 
 from voicedetect.errors import require, require_between, require_count
 from voicedetect.progress import progress
+from voicedetect.training.callbacks import KeepBestWeights
+from voicedetect.training.clips import Batch
 from voicedetect.training.fit import Fit
 
 _OPTIMIZERS: dict[str, Any] = {"adam": torch.optim.Adam, "sgd": torch.optim.SGD}
 
 
 class Minibatch(Fit):
-    """Ends with the weights of the epoch that had the lowest validation loss."""
+    """Trains the classifier, and any parameters of the front end, and keeps the best epoch's."""
 
     def __init__(
         self,
@@ -35,52 +38,54 @@ class Minibatch(Fit):
         self.optimizer, self.learning_rate = optimizer, learning_rate
         self.batch_size, self.patience = batch_size, patience
         self.validation_share = validation_share
-        self._losses: dict[str, list[Tensor]] = {"train_loss": [], "validation_loss": []}
-        self._lowest, self._best_epoch = math.inf, 0
-        self._best_state: dict[str, Tensor] = {}
 
-    def trainer_settings(self) -> dict[str, Any]:
-        return {"num_sanity_val_steps": 0}
+    def configure_callbacks(self) -> list[Callback]:
+        # Not strict, so that `trainer.limit_val_batches=0` trains to the last epoch.
+        return [
+            _Patience("validation_loss", patience=self.patience, strict=False),
+            KeepBestWeights(),
+        ]
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
+        rates = dict.fromkeys(self.detector.parameters(), self.learning_rate)
+        for module in self.detector.frontend.modules():
+            if own_rate := getattr(module, "learning_rate", None):
+                rates |= dict.fromkeys(module.parameters(), own_rate)
+        groups = [
+            {"params": [p for p in rates if p.requires_grad and rates[p] == rate], "lr": rate}
+            for rate in dict.fromkeys(rates.values())
+        ]
         # A fused step cannot be combined with Lightning's gradient clipping under mixed precision.
-        fused = not self.trainer.gradient_clip_val
-        return _OPTIMIZERS[self.optimizer](self.parameters(), self.learning_rate, fused=fused)
+        return _OPTIMIZERS[self.optimizer](groups, fused=not self.trainer.gradient_clip_val)
 
-    def on_train_start(self) -> None:
-        quiet = not self.trainer.is_global_zero
-        self._bar = progress(None, "training", unit="batch", disable=quiet)
+    def on_fit_start(self) -> None:
+        """A first pass over the training side fits the standardiser and counts the examples."""
+        data, counts = self.trainer.datamodule, dict[int, int]()  # type: ignore[attr-defined]
 
-    def training_step(self, batch: tuple[Tensor, Tensor]) -> Tensor:
-        self._bar.update()
-        return self._loss(batch, "train_loss")
+        def examples() -> Iterator[Tensor]:
+            for batch in progress(data.each_training_clip(), "features", unit="batch"):
+                own = self.extractor(batch.to(self.device))
+                counts.update(zip(batch.rows, map(len, own), strict=True))
+                yield from own
 
-    def validation_step(self, batch: tuple[Tensor, Tensor]) -> None:
-        self._loss(batch, "validation_loss")
+        self.detector.frontend.eval()
+        with torch.no_grad():
+            self.detector.standardiser.fit(examples())
+        self.detector.frontend.train(self.detector.frontend.learns)
+        data.example_counts = [counts[row] for row in sorted(counts)]
 
-    def on_train_epoch_end(self) -> None:
-        epoch = self.current_epoch + 1
-        point = {name: torch.cat(seen).mean().item() for name, seen in self._losses.items() if seen}
-        self._losses = {name: [] for name in self._losses}
-        self.record({"epoch": epoch, **point})
-        self._bar.set_postfix({"epoch": epoch, **point}, refresh=False)
-        if "validation_loss" not in point:
-            return
-        loss = self.trainer.strategy.broadcast(point["validation_loss"])
-        if loss < self._lowest:
-            self._lowest, self._best_epoch = loss, epoch
-            self._best_state = copy.deepcopy(self.classifier.state_dict())
-        self.trainer.should_stop |= epoch - self._best_epoch >= self.patience
+    def training_step(self, batch: Batch) -> Tensor:
+        outputs, truth, _ = self.outputs(batch)
+        loss = self.detector.target.loss(outputs, truth).mean()
+        by_epoch: dict[str, Any] = {"on_step": False, "on_epoch": True, "sync_dist": True}
+        self.log("train_loss", loss, batch_size=len(truth), prog_bar=True, **by_epoch)
+        return loss
 
-    def on_train_end(self) -> None:
-        self._bar.close()
-        if self._best_state:
-            self.classifier.load_state_dict(self._best_state)
-        self.outcome = {"epochs": self.current_epoch, "best_epoch": self._best_epoch or None}
+    def outcome(self, curve: pd.DataFrame) -> dict[str, Any]:
+        validated = curve.dropna(subset="validation_loss") if "validation_loss" in curve else []
+        best = int(curve["epoch"][curve["validation_loss"].idxmin()]) if len(validated) else None
+        return {"epochs": int(curve["epoch"].max()), "best_epoch": best}
 
-    def _loss(self, batch: tuple[Tensor, Tensor], name: str) -> Tensor:
-        examples, labels = batch
-        logits = self.classifier(self.standardiser(examples))
-        losses = binary_cross_entropy_with_logits(logits, labels, reduction="none")
-        self._losses[name].append(losses.detach())
-        return losses.mean()
+
+class _Patience(EarlyStopping):
+    """A type of its own, or Lightning would drop a user's EarlyStopping in favour of this one."""

@@ -1,38 +1,172 @@
-"""Lightning's Trainer, from the `trainer` settings."""
+"""Runs Lightning's Trainer: a fit on any number of devices, or a test on one."""
 
-import inspect
+import logging
+import tempfile
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
-from lightning_fabric.utilities.exceptions import MisconfigurationException
-from pytorch_lightning import Trainer
+import pandas as pd
+import torch
+from pytorch_lightning import Callback, Trainer
+from pytorch_lightning.callbacks import Checkpoint, EarlyStopping, ProgressBar
+from pytorch_lightning.loggers import CSVLogger, Logger
+from pytorch_lightning.plugins.environments import LightningEnvironment
+from pytorch_lightning.utilities.exceptions import MisconfigurationException, SIGTERMException
+from pytorch_lightning.utilities.warnings import PossibleUserWarning
 
-from voicedetect.devices import choose_device
-from voicedetect.errors import UserError, require, require_count
+from voicedetect.detector.devices import choose_device
+from voicedetect.errors import UserError, require
+from voicedetect.protocol.targets.base import Decision
+from voicedetect.training.callbacks import Progress
+from voicedetect.training.datamodule import VoiceDataModule
+from voicedetect.training.fit import Fit
+from voicedetect.training.module import DetectorModule
 
-COSMETIC_SETTINGS = ("enable_progress_bar", "enable_model_summary", "profiler")
-ONE_PROCESS = {"devices": 1, "num_nodes": 1, "strategy": "auto"}
-# Results and checkpoints are written by the job, whole or not at all.
-_FIXED = {"logger": False, "enable_checkpointing": False, "use_distributed_sampler": False}
+# Spawned for each fit. Plain `ddp` would start the whole command again, sweep and all.
+_SPAWNED = "ddp_spawn_find_unused_parameters_true"
+_EXPECTED_WARNINGS = (
+    "You passed in a `val_dataloader`",
+    "No (positive|negative) samples in targets",
+    "`LightningModule.configure_optimizers` returned `None`",
+)
 
 
-def new_trainer(settings: dict[str, Any]) -> Trainer:
-    accelerator = choose_device(settings["accelerator"])
+@dataclass(frozen=True)
+class Setup:
+    """The Trainer's keyword arguments, and the user's callbacks and loggers."""
+
+    settings: dict[str, Any]
+    callbacks: Sequence[Callback] = ()
+    loggers: Sequence[Logger] = ()
+
+    @property
+    def device_type(self) -> str:
+        return choose_device(self.settings.get("accelerator", "auto"))
+
+    def trainer(self, callbacks: Sequence[Callback], **decided: Any) -> Trainer:
+        settings = {"enable_progress_bar": False, "enable_model_summary": False, **self.settings}
+        settings["enable_progress_bar"] |= any(isinstance(c, ProgressBar) for c in callbacks)
+        plugins = settings.get("plugins") or []
+        fixed = {
+            "accelerator": self.device_type,
+            "callbacks": [*callbacks, *[Progress()] * (not settings["enable_progress_bar"])],
+            "enable_checkpointing": any(isinstance(c, Checkpoint) for c in callbacks),
+            # Or Lightning would take a surrounding Slurm job's tasks for its own processes.
+            "plugins": [
+                *(plugins if isinstance(plugins, list) else [plugins]),
+                LightningEnvironment(),
+            ],
+            "use_distributed_sampler": False,
+            "num_sanity_val_steps": 0,
+            "inference_mode": False,  # examples are kept, and may be trained on later
+        }
+        try:
+            return Trainer(**{**settings, "logger": list(self.loggers), **fixed, **decided})
+        except (MisconfigurationException, ValueError, TypeError, AssertionError) as error:
+            raise UserError(f"Lightning refuses the trainer settings: {error}") from error
+
+    def one_device(self) -> dict[str, Any]:
+        devices = self.settings.get("devices", 1)
+        return {"devices": devices[:1] if isinstance(devices, list) else 1, "strategy": "auto"}
+
+
+def run_fit(fit: Fit, data: VoiceDataModule, setup: Setup) -> pd.DataFrame:
+    """Returns what was logged: a row per epoch, or per evaluation of L-BFGS."""
+    decided = fit.trainer_settings() | ({} if fit.uses_gradients else setup.one_device())
+    decided["reload_dataloaders_every_n_epochs"] = int(bool(data.augmentation))
+    # A single epoch gives them nothing to watch.
+    callbacks = [c for c in setup.callbacks if fit.batch_size or not _watches_epochs(c)]
+    with tempfile.TemporaryDirectory() as folder, _quiet():
+        decided["logger"] = [CSVLogger(folder, name="", version=""), *setup.loggers]
+        trainer = setup.trainer(callbacks, **decided)
+        if trainer.num_devices > 1 and setup.settings.get("strategy", "auto") in ("auto", "ddp"):
+            trainer = setup.trainer(callbacks, **decided, strategy=_SPAWNED)
+        if any(isinstance(c, Checkpoint) for c in callbacks):
+            _keep_checkpoints(callbacks, trainer.default_root_dir)
+        fit.train()
+        with _as_user_errors():
+            trainer.fit(fit, datamodule=data)
+        curve = _curve(Path(folder, "metrics.csv"))
+    require(
+        "train_loss" in curve or not fit.uses_gradients,
+        "The trainer settings let the network take no step. Lift their limits.",
+    )
+    return curve
+
+
+def run_test(module: DetectorModule, data: VoiceDataModule, setup: Setup) -> list[Decision]:
+    """Every test recording once, in the table's order, whatever limits training had."""
+    kept = ("accelerator", "deterministic", "enable_progress_bar", "profiler")
+    plain = Setup({k: v for k, v in setup.settings.items() if k in kept}, loggers=setup.loggers)
+    with _quiet(), _as_user_errors():
+        plain.trainer(setup.callbacks, **setup.one_device()).test(module, data, verbose=False)
+    return [module.decisions[row] for row in range(len(data.split.test))]
+
+
+def check_setup(setup: Setup) -> None:
+    """The job may run on another node, so this one's devices are not judged here."""
+    here = Setup(setup.settings | {"accelerator": "cpu", "precision": "32-true"})
+    with _quiet():
+        here.trainer(setup.callbacks, devices=1, strategy="auto")
+
+
+def _watches_epochs(callback: Callback) -> bool:
+    return isinstance(callback, EarlyStopping | Checkpoint) and bool(
+        getattr(callback, "monitor", None)
+    )
+
+
+def _keep_checkpoints(callbacks: Sequence[Callback], root: str) -> None:
+    """By default they would go to the CSV logger's folder, which is removed."""
+    for callback in callbacks:
+        if isinstance(callback, Checkpoint) and getattr(callback, "dirpath", "") is None:
+            callback.dirpath = str(Path(root, "checkpoints"))  # type: ignore[attr-defined]
+
+
+def _curve(file: Path) -> pd.DataFrame:
+    if not file.exists():
+        return pd.DataFrame()
+    # Lightning writes training and validation in rows of their own, and counts epochs from 0.
+    curve = pd.read_csv(file).groupby("step").first().reset_index(drop=True)
+    if "epoch" in curve:
+        curve["epoch"] = (curve["epoch"] + 1).astype("Int64")
+    first = [
+        name for name in ("epoch", "evaluation", "train_loss", "validation_loss") if name in curve
+    ]
+    return curve[[*first, *curve.columns.drop(first)]]
+
+
+@contextmanager
+def _as_user_errors() -> Iterator[None]:
     try:
-        return Trainer(**{**settings, "accelerator": accelerator, **_FIXED})
-    except (MisconfigurationException, ValueError, TypeError, AssertionError) as error:
+        yield
+    except SIGTERMException as error:
+        raise SystemExit(143) from error  # Lightning's own exit would report success
+    except MisconfigurationException as error:
         raise UserError(f"Lightning refuses the trainer settings: {error}") from error
 
 
-def check_trainer(settings: dict[str, Any]) -> None:
-    known = inspect.signature(Trainer).parameters
-    for key in settings:
-        require(key in known, f"Lightning's Trainer has no setting {key}. Remove trainer.{key}.")
-        require(key not in _FIXED, f"trainer.{key} is set by voicedetect. Remove it.")
-    precision = str(settings["precision"])
-    require(
-        precision in ("32", "32-true") or precision.endswith("-mixed"),
-        "trainer.precision must be 32-true, 16-mixed or bf16-mixed.",
-    )
-    require_count("trainer.max_epochs", settings["max_epochs"])
-    # The job may run on another node, so this one's devices are not judged here.
-    new_trainer({**settings, **ONE_PROCESS, "accelerator": "cpu", "precision": "32-true"})
+@contextmanager
+def _quiet() -> Iterator[None]:
+    """Lightning would describe the hardware anew for each of a sweep's hundreds of Trainers."""
+    loggers = [logging.getLogger(name) for name in ("pytorch_lightning", "lightning_fabric")]
+    levels = [logger.level for logger in loggers]
+    deterministic = torch.are_deterministic_algorithms_enabled()
+    try:
+        for logger in loggers:
+            logger.setLevel(logging.WARNING)
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", category=PossibleUserWarning)
+            warnings.filterwarnings("ignore", category=FutureWarning, module="pytorch_lightning")
+            for message in _EXPECTED_WARNINGS:
+                warnings.filterwarnings("ignore", message)
+            yield
+    finally:
+        for logger, level in zip(loggers, levels, strict=True):
+            logger.setLevel(level)
+        if torch.are_deterministic_algorithms_enabled() != deterministic:
+            torch.use_deterministic_algorithms(deterministic)

@@ -9,3 +9,4 @@ cpus_per_task: 4
 gpus_per_node: 1
 mem_gb: 16
 array_parallelism: 32
+submitit_folder: ${hydra.sweep.dir}/.launcher/%j

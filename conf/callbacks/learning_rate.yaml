@@ -1,0 +1,4 @@
+# Lightning callbacks, by name. Each fit gets new ones.
+learning_rate:
+  _target_: pytorch_lightning.callbacks.LearningRateMonitor
+  logging_interval: epoch

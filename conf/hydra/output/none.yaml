@@ -1,0 +1,7 @@
+# @package hydra
+# No folders of Hydra's own: each result has its config.yaml.
+run:
+  dir: .
+sweep:
+  dir: .
+  subdir: .

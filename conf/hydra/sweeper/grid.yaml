@@ -1,0 +1,5 @@
+_target_: hydra_plugins.voicedetect_sweeper.GridSweeper
+conduct: voicedetect.cli.sweep.launch_all
+params: null
+max_batch_size: null
+show: false  # print each job's config, and run none

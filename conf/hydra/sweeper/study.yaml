@@ -1,0 +1,4 @@
+defaults:
+  - grid
+
+conduct: voicedetect.cli.train_sweep.conduct

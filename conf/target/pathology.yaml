@@ -1,0 +1,1 @@
+_target_: voicedetect.protocol.targets.pathology.Pathology

@@ -1,1 +1,0 @@
-"""Metrics, intervals, controls, tables and figures, all from saved tables."""

@@ -1,0 +1,43 @@
+"""voicedetect evaluate"""
+
+from pathlib import Path
+from typing import Any
+
+import hydra
+from omegaconf import DictConfig
+
+from voicedetect.cli import hydra_app
+from voicedetect.errors import require
+from voicedetect.experiment import configs
+
+
+def main(arguments: list[str]) -> int:
+    return hydra_app.start(app, "evaluate", arguments)
+
+
+@hydra.main("pkg://voicedetect.conf", "evaluate", version_base="1.3")
+def app(config: DictConfig) -> None:
+    with hydra_app.one_message(), hydra_app.where_typed():
+        evaluate(configs.resolved(config), config.own_folder or hydra_app.in_another_sweep())
+
+
+def evaluate(config: dict[str, Any], own_folder: bool) -> None:
+    require(config["checkpoint"], "Set checkpoint to a model.ckpt that training wrote.")
+
+    from voicedetect.detector import Detector
+    from voicedetect.experiment.evaluation import Evaluation
+    from voicedetect.results.summary import write_summaries
+    from voicedetect.results.wording import summary_text
+
+    detector = Detector.load(config["checkpoint"], allow=config["allow"] or ())
+    evaluation = Evaluation.plan(detector, config)
+    out = Path(config["out"] or "outputs").expanduser()
+    folder = out if config["out"] and not own_folder else out / evaluation.name
+    evaluation.run(folder)
+    for summary in write_summaries(out):
+        if summary.study["id"] == evaluation.study.id:
+            print(f"\n{summary_text(summary)}")
+    print(
+        f"\nLeft out {evaluation.speakers_left_out} training speaker(s), recognised "
+        f"{evaluation.checked}.\nPredictions: {folder / 'predictions.csv'}"
+    )

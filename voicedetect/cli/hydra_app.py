@@ -1,0 +1,79 @@
+"""Starts a `@hydra.main` function as one of our commands."""
+
+import os
+import re
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import chdir, contextmanager, suppress
+
+from hydra.core.hydra_config import HydraConfig
+from hydra.errors import ConfigCompositionException
+from hydra.types import RunMode
+
+from voicedetect.cli.overrides import for_hydra
+from voicedetect.errors import UserError
+from voicedetect.experiment import configs
+
+OUR_SWEEPER = "hydra_plugins.voicedetect_sweeper.GridSweeper"
+_GROUPS = ("data=", "feature=", "model=", "augment=", "logger=", "experiment=")
+
+
+def start(app: Callable[[], object], command: str, arguments: list[str]) -> int:
+    """Returns the exit status. Hydra reads `sys.argv`, and is asked to leave errors to us."""
+    os.environ["HYDRA_FULL_ERROR"] = "1"
+    typed, sys.argv = sys.argv, [sys.argv[0], *for_hydra(arguments)]
+    try:
+        with configs.plain_errors(), _naming_unknown_keys(command, arguments):
+            app()
+    except SystemExit as stop:
+        if isinstance(stop.code, Exception):
+            raise stop.code from None
+        return int(stop.code or 0)
+    finally:
+        sys.argv = typed
+    return 0
+
+
+def in_our_sweep() -> bool:
+    hydra = HydraConfig.get()
+    return hydra.mode is RunMode.MULTIRUN and hydra.sweeper["_target_"] == OUR_SWEEPER
+
+
+def in_another_sweep() -> bool:
+    return HydraConfig.get().mode is RunMode.MULTIRUN and not in_our_sweep()
+
+
+@contextmanager
+def where_typed() -> Iterator[None]:
+    """Relative paths mean what they meant at the prompt, also under `hydra.job.chdir`."""
+    with chdir(HydraConfig.get().runtime.cwd):
+        yield
+
+
+@contextmanager
+def one_message() -> Iterator[None]:
+    """Around a job. Alone, its mistake ends the command before Hydra adds words of its own."""
+    try:
+        yield
+    except (UserError, OSError) as mistake:
+        if HydraConfig.get().mode is RunMode.MULTIRUN:
+            raise
+        raise SystemExit(mistake) from None  # type: ignore[arg-type]
+
+
+@contextmanager
+def _naming_unknown_keys(command: str, arguments: list[str]) -> Iterator[None]:
+    try:
+        yield
+    except ValueError as error:
+        if not str(error).startswith("Config group override"):  # such as feature=true
+            raise
+        raise UserError(f"{error}. --help lists the choices for each group.") from error
+    except ConfigCompositionException as error:
+        if not (unknown := re.match(r"Could not override '([^']*)'\.\s+To append", str(error))):
+            raise
+        known = {}
+        with suppress(UserError):  # the hint is all that is lost
+            groups = [a for a in arguments if a.startswith(_GROUPS) and "," not in a]
+            known = configs.resolved(configs.compose_config(command, groups))
+        raise configs.unknown_key(unknown[1], known) from error

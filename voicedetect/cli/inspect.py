@@ -1,0 +1,22 @@
+"""voicedetect inspect"""
+
+import hydra
+from omegaconf import DictConfig
+
+from voicedetect.cli import hydra_app
+from voicedetect.experiment import configs
+
+
+def main(arguments: list[str]) -> int:
+    return hydra_app.start(app, "inspect", arguments)
+
+
+@hydra.main("pkg://voicedetect.conf", "inspect", version_base="1.3")
+def app(config: DictConfig) -> int:
+    from voicedetect.cli.inspection import inspect
+
+    with hydra_app.one_message(), hydra_app.where_typed():
+        status = inspect(configs.resolved(config))
+    if status and not hydra_app.in_our_sweep():
+        raise SystemExit(status)
+    return status

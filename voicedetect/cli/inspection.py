@@ -1,0 +1,78 @@
+"""What `inspect` prints about a corpus."""
+
+from typing import Any
+
+import pandas as pd
+
+from voicedetect.corpora import screening
+from voicedetect.errors import UserError
+from voicedetect.experiment import request
+from voicedetect.experiment.corpus import survey_corpus
+from voicedetect.protocol.folds import split_fold
+from voicedetect.protocol.study import Study, design_study
+from voicedetect.protocol.targets.base import Target
+from voicedetect.results import wording
+from voicedetect.results.cohort import cohort_table
+from voicedetect.results.controls import control_predictions
+from voicedetect.results.intervals import bootstrap
+
+
+def inspect(config: dict[str, Any]) -> int:
+    """Returns 1 if anything here would stop training."""
+    data, target = request.read_data(config), request.read_spec(config, "target").build(Target)
+    corpus = survey_corpus(data)
+    table = corpus.table
+    print(wording.as_text(cohort_table(table, target)))
+    rates = table["rate"].dropna().astype(int).value_counts()
+    print("\nSample rates:", ", ".join(f"{rate} Hz ({count})" for rate, count in rates.items()))
+    for line in wording.describe_left_out(corpus.left_out) + [wording.SYNTHETIC] * corpus.synthetic:
+        print(line)
+    labels_per_speaker = table.groupby("speaker")["label"].nunique()
+    _list("Speakers in both classes", labels_per_speaker.index[labels_per_speaker > 1].tolist())
+    _list("Clipped recordings, which training keeps", screening.clipped_paths(table))
+    unusable = [line.strip() for line in screening.problem_lines(table)]
+    _list("Unusable recordings, which stop training unless skip_unusable=true", unusable)
+    if len(unusable) == len(table):
+        return 1
+
+    usable, obstacles = screening.usable(corpus, skip_unusable=True), []
+    trained_on = usable.table
+    try:
+        study = design_study(usable, target, data.protocol)
+        trained_on = study.table
+        _show_confounds(study)
+    except UserError as obstacle:
+        obstacles.append(str(obstacle))
+    try:
+        screening.check_bandwidth(trained_on, screening.widest_bandwidth(trained_on))
+    except UserError as obstacle:
+        obstacles.append(str(obstacle))
+    _list("Other problems that stop training", obstacles)
+    if not (unusable or obstacles):
+        print("\nNothing here stops training.")
+    return int(bool(unusable or obstacles))
+
+
+def _show_confounds(study: Study) -> None:
+    for fold in study.folds:
+        split_fold(study.table, fold, validation_share=0, seed=0)
+    rows, controls = [], control_predictions(study.table, study.target, study.folds)
+    for name, scored in controls.groupby("control", sort=False):
+        right = (scored["label"] == scored["prediction"]).groupby(scored["label"]).mean()
+        low, high = bootstrap(scored.assign(fold=0), study.target)["balanced_accuracy"]
+        rows.append(
+            {
+                "Fact": name,
+                "Balanced accuracy": wording.figure(right.mean()),
+                "95% interval": f"{wording.figure(low)} to {wording.figure(high)}",
+                "": "confound: it tells the classes apart" if low > 1 / len(right) else "",
+            }
+        )
+    print(f"\nWhat each fact scores alone, in %, on the cohort ({study.cohort}):")
+    print(wording.as_text(pd.DataFrame(rows)))
+    print(*wording.uncontrolled([row["Fact"] for row in rows]))
+
+
+def _list(title: str, lines: list[str]) -> None:
+    if lines:
+        print(f"\n{title} ({len(lines)}):", *lines, sep="\n  ")

@@ -1,0 +1,77 @@
+"""Prints and saves the table of a paper's experiment, once its jobs have run."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from voicedetect.cli.grid import Values
+from voicedetect.experiment.job import Job
+from voicedetect.parts.stored import flatten
+from voicedetect.report.paper_table import Entry, paper_table, table_keys
+from voicedetect.results import wording
+from voicedetect.results.summary import Summary
+from voicedetect.storage.spreadsheet import write_csv
+
+# Any other setting on the command line departs from the paper's system, and is marked.
+_NO_DEPARTURE = (
+    *("data", "logger", "skip_unusable", "fold", "out", "cache_dir", "objective"),
+    *("trainer.accelerator", "trainer.enable_progress_bar", "trainer.enable_model_summary"),
+)
+
+
+@dataclass(frozen=True)
+class Row:
+    config: dict[str, Any]
+    typed: Values
+    job: Job | None  # any of the system's; None if the corpus lacks the task
+
+
+def print_paper_tables(
+    rows: list[Row], skipped: list[str], summaries: list[Summary], out: Path
+) -> None:
+    ranked = {row["system"]: row for s in summaries for _, row in s.ranking.iterrows()}
+    layouts = {
+        row.config["table"]["name"]: row.config["table"] for row in rows if row.config["table"]
+    }
+    for name, layout in layouts.items():
+        entries = _entries([row for row in rows if row.config["table"] == layout], layout, ranked)
+        if all(entry.row is None for entry in entries):
+            continue
+        table = paper_table(layout, entries)
+        print(f"\n{layout['title']}")
+        print("Ours as mean±SD over folds. [The paper's figure, from another cohort.]\n")
+        print(wording.as_text(table, "github"))
+        for reason in skipped:
+            print(f"Skipped: {reason}")
+        if any(summary.study["synthetic"] for summary in summaries):
+            print(wording.SYNTHETIC)
+        write_csv(table, out / f"{name}.csv")
+        if "figure" in layout:
+            from voicedetect.report.figures.paper import accuracy_figure
+            from voicedetect.report.figures.plotting import save_figure
+
+            save_figure(accuracy_figure(layout, entries), out / f"{name}.png")
+
+
+def _entries(rows: list[Row], layout: dict[str, Any], ranked: dict[str, pd.Series]) -> list[Entry]:
+    shown = [key.removesuffix(".name") for key in table_keys(layout)]
+    every = [flatten(row.config) for row in rows]
+    varied = [key for key in every[0] if any(other.get(key) != every[0][key] for other in every)]
+    entries: dict[tuple[str, str], Entry] = {}
+    for row, settings in zip(rows, every, strict=True):
+        typed = {key.lstrip("+"): value for key, value in row.typed.items()}
+        changed = {
+            key: value
+            for key, value in typed.items()
+            if key not in _NO_DEPARTURE and key.partition(".")[0] not in _NO_DEPARTURE
+        }
+        changed |= {key: str(settings.get(key)) for key in varied if key.startswith("data.")}
+        remark = " ".join(f"{key}={value}" for key, value in changed.items() if key not in shown)
+        for rate in [*row.job.mp3_rates, None] if row.job and "mp3_kbps" in shown else [None]:
+            keys = {key: {**settings, "mp3_kbps": rate}.get(key) for key in table_keys(layout)}
+            name = row.job.result_name(rate) if row.job else ""
+            if not name or name in ranked:
+                entries.setdefault((name, str(keys)), Entry(keys, ranked.get(name), remark))
+    return list(entries.values())

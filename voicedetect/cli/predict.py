@@ -1,0 +1,63 @@
+"""voicedetect predict"""
+
+import argparse
+import csv
+import gc
+import sys
+from pathlib import Path
+
+from voicedetect.audio.files import SUFFIXES, files_under
+from voicedetect.errors import some_of
+from voicedetect.storage.csv_cells import as_text
+
+
+def main(arguments: list[str]) -> int:
+    parser = argparse.ArgumentParser(
+        prog="voicedetect predict",
+        description="Prints path,score,prediction,status. Exits with 1 if any file has no score.",
+    )
+    parser.add_argument("checkpoint", help="a model.ckpt that training wrote")
+    parser.add_argument("sources", nargs="+", metavar="FILE_OR_FOLDER")
+    parser.add_argument("--plot", type=Path, metavar="DIR", help="draw each recording there")
+    parser.add_argument("--device", default="cpu", choices=["cpu", "cuda"])
+    parser.add_argument(
+        "--allow",
+        action="append",
+        default=[],
+        metavar="MODULE",
+        help="import this module of your own, whose classes the checkpoint needs",
+    )
+    options = parser.parse_intermixed_args(arguments)
+
+    # Imports leave no garbage, but set off collections that take a tenth of the start-up time.
+    gc.disable()
+    from voicedetect.detector.detector import Detector
+
+    gc.freeze()
+    gc.enable()
+
+    detector = Detector.load(options.checkpoint, options.device, options.allow)
+    if detector.card.get("study", {}).get("synthetic"):
+        print("This detector was trained on SYNTHETIC voices.", file=sys.stderr)
+    table = csv.writer(sys.stdout, lineterminator="\n")
+    table.writerow(["path", "score", "prediction", "status"])
+    failures = 0
+    for number, (result, analysis) in enumerate(detector.explain(options.sources), start=1):
+        score = "" if result.score is None else f"{result.score:.6f}"
+        table.writerow([as_text(result.path), score, result.prediction or "", result.status])
+        sys.stdout.flush()
+        failures += analysis is None
+        if analysis and options.plot:
+            from voicedetect.report.figures.plotting import save_figure
+            from voicedetect.report.figures.prediction import prediction_figure
+
+            # Numbered, as files in different folders often share a name.
+            file = options.plot / f"{number:04d}-{Path(result.path).stem[:50]}.png"
+            save_figure(prediction_figure(detector, result, analysis), file)
+    folders = filter(Path.is_dir, map(Path, options.sources))
+    others = [f.name for d in folders for f in files_under(d) if f.suffix.lower() not in SUFFIXES]
+    if others:
+        print(f"Passed over as not audio, by name: {some_of(others, 3)}.", file=sys.stderr)
+    if failures:
+        print(f"{failures} file(s) have no score. The status column says why.", file=sys.stderr)
+    return int(failures > 0)

@@ -1,0 +1,24 @@
+"""voicedetect train"""
+
+import hydra
+from omegaconf import DictConfig
+
+from voicedetect.cli import hydra_app
+from voicedetect.cli.memory import reuse_freed_memory
+from voicedetect.cli.other_sweepers import summing_up
+
+
+def main(arguments: list[str]) -> int:
+    reuse_freed_memory()
+    with summing_up():
+        return hydra_app.start(app, "train", arguments)
+
+
+@hydra.main("pkg://voicedetect.conf", "train", version_base="1.3")
+def app(config: DictConfig) -> float | None:
+    reuse_freed_memory()  # a launcher may have started a new process
+    # Lightning takes seconds to import, which help or a mistyped setting should not wait for.
+    from voicedetect.cli.train_job import train
+
+    with hydra_app.one_message():
+        return train(config)

@@ -1,1 +1,0 @@
-"""Entry points: the only code that knows Hydra, prints, or sets an exit status."""

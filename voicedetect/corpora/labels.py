@@ -1,0 +1,4 @@
+"""The values of a corpus's `label` column."""
+
+HEALTHY, PATHOLOGICAL = "healthy", "pathological"
+LABELS = (HEALTHY, PATHOLOGICAL)

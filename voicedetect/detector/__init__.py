@@ -1,0 +1,5 @@
+"""All stages as one module, and its checkpoint. Nothing here knows Lightning or Hydra."""
+
+from voicedetect.detector.detector import Detector, Prediction
+
+__all__ = ["Detector", "Prediction"]

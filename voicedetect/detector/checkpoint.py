@@ -1,0 +1,55 @@
+"""The checkpoint file: plain values and tensors, under a format version."""
+
+import io
+import pickle
+import zipfile
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from voicedetect.detector.migrations import MIGRATIONS
+from voicedetect.errors import UserError, require
+from voicedetect.storage.atomic import atomic_file
+
+FORMAT = "voicedetect"
+FORMAT_VERSION = 2
+
+
+def write_checkpoint(path: Path, content: dict[str, Any]) -> None:
+    # Through a buffer: torch would record the file's name, and hide the cause of a failed write.
+    buffer = io.BytesIO()
+    torch.save({**content, "format": FORMAT, "format_version": FORMAT_VERSION}, buffer)
+    with atomic_file(path) as scratch:
+        scratch.write_bytes(buffer.getbuffer())
+
+
+def read_checkpoint(path: Path) -> dict[str, Any]:
+    """The content in the present format, whichever the file is in."""
+    require(path.is_file(), f"The checkpoint {path} is not a file. Name a model.ckpt.")
+    foreign = f"{path} is not a voicedetect checkpoint. Name a model.ckpt that training wrote."
+    try:
+        with zipfile.ZipFile(path) as archive:
+            # torch does not check the archive's checksums.
+            require(archive.testzip() is None, f"{path} is damaged. Copy it again.")
+        content = torch.load(path, map_location="cpu", weights_only=True)
+    except zipfile.BadZipFile as error:
+        raise UserError(
+            f"{path} is cut short, or is not a checkpoint. Name a whole model.ckpt."
+        ) from error
+    except (pickle.UnpicklingError, RuntimeError, EOFError, ValueError) as error:
+        raise UserError(foreign) from error
+    require(isinstance(content, dict) and content.get("format") == FORMAT, foreign)
+    version = content.get("format_version")
+    require(isinstance(version, int) and version > 0, foreign)
+    require(
+        version <= FORMAT_VERSION,
+        f"{path} is in checkpoint format {version}, newer than this voicedetect's "
+        f"{FORMAT_VERSION}. Upgrade voicedetect.",
+    )
+    try:
+        for older in range(version, FORMAT_VERSION):
+            content = MIGRATIONS[older](content)
+    except (KeyError, TypeError, ValueError) as error:
+        raise UserError(f"{path} is an incomplete or altered checkpoint ({error}).") from error
+    return content

@@ -1,0 +1,1 @@
+"""From settings to fitted detectors and tested folds: the Python interface."""

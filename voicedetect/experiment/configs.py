@@ -1,0 +1,120 @@
+"""Hydra's configs as plain dictionaries, and its complaints as one message."""
+
+import difflib
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+import yaml
+from hydra import compose, initialize_config_module
+from hydra.core.global_hydra import GlobalHydra
+from hydra.core.override_parser.types import Quote, QuotedString
+from hydra.errors import HydraException, MissingConfigException, OverrideParseException
+from omegaconf import DictConfig, OmegaConf
+from omegaconf.errors import OmegaConfBaseException
+
+from voicedetect.errors import UserError, require
+from voicedetect.parts.stored import flatten
+
+CONFIG_MODULE = "voicedetect.conf"
+# Every command's top-level keys are among these.
+SETTINGS = (
+    *("data", "target", "feature", "model", "augment", "audio", "finetune", "trainer", "callbacks"),
+    *("cohort", "speakers_per_class", "skip_unusable", "folds", "fold", "holdout", "mp3_kbps"),
+    *("seed", "split_seed", "objective", "logger", "table", "out", "cache_dir"),
+    *("checkpoint", "allow", "same_speakers", "own_folder"),
+)
+
+
+def resolved(config: DictConfig) -> dict[str, Any]:
+    """Without Hydra's own node. A key of the user's own must be one that another refers to."""
+    own = OmegaConf.masked_copy(config, [str(key) for key in config if key != "hydra"])
+    raw = OmegaConf.to_yaml(own)
+    with plain_errors():
+        plain: dict[str, Any] = {}
+        for key in map(str, own):
+            value = config[key]
+            is_node = OmegaConf.is_config(value)
+            plain[key] = (
+                OmegaConf.to_container(value, resolve=True, throw_on_missing=True)
+                if is_node
+                else value
+            )
+    for key in plain.keys() - SETTINGS:
+        if not re.search(rf"\$\{{\s*\.*{re.escape(key)}\b", raw):
+            raise unknown_key(key, {k: v for k, v in plain.items() if k != key})
+    return _Settings(plain)
+
+
+class _Settings(dict[str, Any]):
+    def __missing__(self, key: str) -> Any:
+        raise UserError(f"The setting {key} has been removed. Give it a value instead.")
+
+
+def unknown_key(key: str, config: dict[str, Any]) -> UserError:
+    known = [name for name in flatten(config) if not name.endswith("_target_")]
+    last_parts = [name for name in known if name.split(".")[-1] == key.split(".")[-1]]
+    close = last_parts or difflib.get_close_matches(key, known, n=3, cutoff=0.75)
+    hint = f"Did you mean {' or '.join(close)}?" if close else "--cfg lists the settings."
+    group = key.partition(".")[0]
+    chosen = config.get(group)
+    named = isinstance(chosen, dict) and "name" in chosen
+    scope = f" for {group}={config[group]['name']}" if named else ""
+    return UserError(f"There is no setting {key}{scope}. {hint}")
+
+
+def shipped(group: str) -> dict[str, dict[str, Any]]:
+    """The package's own YAML files of a config group, by name."""
+    found = sorted((files(CONFIG_MODULE) / group).iterdir(), key=lambda file: file.name)
+    return {
+        file.name.removesuffix(".yaml"): yaml.safe_load(file.read_text(encoding="utf-8"))
+        for file in found
+        if file.name.endswith(".yaml")
+    }
+
+
+def quoted(text: str) -> str:
+    """As one value in Hydra's grammar."""
+    return QuotedString(text, Quote.single).with_quotes()
+
+
+def literal(text: str) -> str:
+    """With nothing that OmegaConf would take for an interpolation."""
+    return re.sub(r"(\\*)\$\{", lambda found: found[1] * 2 + "\\${", text)
+
+
+def compose_config(
+    name: str, overrides: Sequence[str], config_dirs: Iterable[str | Path] = ()
+) -> DictConfig:
+    """Outside `@hydra.main`, or inside a user's own."""
+    folders = [Path(folder).expanduser().absolute() for folder in config_dirs]
+    for folder in folders:
+        require(folder.is_dir(), f"The config folder {folder} does not exist.")
+    search = f"hydra.searchpath=[{','.join(quoted(f'file://{folder}') for folder in folders)}]"
+    users = GlobalHydra.instance().hydra
+    GlobalHydra.instance().clear()
+    try:
+        with initialize_config_module(CONFIG_MODULE, version_base="1.3"), plain_errors():
+            return compose(name, [search, *overrides], return_hydra_config=True)
+    finally:
+        GlobalHydra.instance().hydra = users
+
+
+@contextmanager
+def plain_errors() -> Iterator[None]:
+    try:
+        yield
+    except MissingConfigException as error:
+        group, _, name = (error.missing_cfg_file or "").rpartition("/")
+        known = f"Choose from: {', '.join(error.options)}." if error.options else ""
+        missing = f"{group}={name}" if group else f"config named {name}"
+        raise UserError(f"There is no {missing}. {known}".strip()) from error
+    except OverrideParseException as error:
+        raise UserError(f"Cannot read {error.override!r}. Write settings as key=value.") from error
+    except (HydraException, OmegaConfBaseException) as error:
+        lines = (str(error) or str(error.__cause__)).strip().splitlines()
+        key = getattr(error, "full_key", None)
+        raise UserError(f"{key}: {lines[0]}" if key else " ".join(lines[:3])) from error

@@ -1,0 +1,32 @@
+"""Reads and screens the corpus that the settings name."""
+
+import logging
+
+from voicedetect.corpora import screening
+from voicedetect.corpora.base import Corpus
+from voicedetect.errors import some_of
+from voicedetect.experiment.request import Data
+from voicedetect.protocol.study import Study
+from voicedetect.results import wording
+
+log = logging.getLogger(__name__)
+
+
+def survey_corpus(data: Data) -> Corpus:
+    return screening.survey(data.reader.read(data.cache), data.cache)
+
+
+def load_corpus(data: Data, quiet: bool = False) -> Corpus:
+    surveyed = survey_corpus(data)
+    corpus = screening.usable(surveyed, data.skip_unusable)
+    if not quiet and (lines := screening.problem_lines(surveyed.table)):
+        log.info("\n".join(["Left out as unusable:", *lines]))
+    if not quiet and (clipped := screening.clipped_paths(corpus.table)):
+        log.info("%d clipped recording(s) are kept: %s.", len(clipped), some_of(clipped, 3))
+    return corpus
+
+
+def announce(study: Study) -> None:
+    account = study.account()
+    lines = [wording.describe_study(account), *wording.describe_left_out(account["left_out"])]
+    log.info("\n".join(lines + [wording.SYNTHETIC] * account["synthetic"]))

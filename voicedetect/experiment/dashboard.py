@@ -1,0 +1,113 @@
+"""What W&B is told, and all that it is told: no audio, file name, local path or speaker ID."""
+
+import math
+import uuid
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from filelock import FileLock
+
+from voicedetect.corpora.base import TASKS
+from voicedetect.parts.stored import flatten, without_local_paths
+from voicedetect.protocol.targets.rates import weighted_roc
+from voicedetect.results.folder import CONTROL_PREFIX, SystemResult
+from voicedetect.results.summary import Summary
+from voicedetect.storage.digests import fingerprint
+from voicedetect.training.loggers import AgentRun, Wandb
+
+_STUDY_KEYS = ("id", "corpus", "synthetic", "cohort", "scheme", "speakers", "recordings")
+_ENDS = ("", "_sd", "_low", "_high")
+_ROC_STEPS = 50
+
+
+def run_config(record: Mapping[str, Any]) -> dict[str, Any]:
+    """Flat and under the keys that set them, so that each is a column that sorts."""
+    settings = flatten(without_local_paths(record["settings"]))
+    config = {key.removesuffix(".name"): value for key, value in settings.items()}
+    config |= {"system": record["system"], "mp3_kbps": record.get("mp3_kbps"), **record["protocol"]}
+    return config | _study_config(record["study"])
+
+
+def log_system(
+    wandb: Wandb,
+    out: Path,
+    summary: Summary,
+    result: SystemResult,
+    objective: float | None = None,
+    agent: AgentRun | None = None,
+) -> None:
+    """One run per system or control, which later folds in the same `out` bring up to date."""
+    study, rows = summary.study, summary.ranking.set_index("system")
+    identity: dict[str, Any] = {"name": result.title, "job_type": "system"}
+    if result.is_control:
+        identity |= {"job_type": "control", "config": _study_config(study)}
+    else:
+        identity["config"] = run_config(result.record)
+    if not agent:
+        identity["id"] = fingerprint(_salt(out), study["id"], result.name)[:16]
+        identity["resume"] = None if wandb.is_offline else "allow"
+
+    numbers = {
+        f"cv/{key}": value for key, value in _figures(summary, rows.loc[result.name]).items()
+    }
+    numbers |= {"cv/folds": len(result.metrics), "objective": objective}
+    for control in [] if result.is_control else summary.results.controls:
+        fact, headline = control.name.removeprefix(CONTROL_PREFIX), summary.target.headline
+        for end in ("", "_low", "_high"):
+            numbers[f"control/{fact}/{headline}{end}"] = rows[headline + end][control.name]
+    with wandb.run(out, agent, **identity) as logger:
+        _log_charts(logger.experiment, summary, result)
+        defined = {k: float(v) for k, v in numbers.items() if v is not None and not math.isnan(v)}
+        logger.log_metrics(defined)
+
+
+def _study_config(study: Mapping[str, Any]) -> dict[str, Any]:
+    # A manifest's task may be the user's own text.
+    task = {"data.task": study["task"]} if study["task"] in TASKS else {}
+    return flatten({"study": {key: study[key] for key in _STUDY_KEYS}}) | task
+
+
+def _figures(summary: Summary, row: pd.Series) -> dict[str, Any]:
+    return {name + end: row[name + end] for name in summary.target.metrics for end in _ENDS}
+
+
+def _log_charts(run: Any, summary: Summary, result: SystemResult) -> None:
+    import wandb
+
+    target, predictions = summary.target, result.predictions
+    truth, answers = (target.encode(predictions[column]) for column in ("label", "prediction"))
+    if len(set(truth)) > 1:
+        fpr, tpr = weighted_roc(
+            truth > 0, predictions["score"].to_numpy(), np.ones((1, len(truth)))
+        )
+        run.define_metric("roc/false_positive_rate", hidden=True, summary="none")
+        run.define_metric("roc/sensitivity", step_metric="roc/false_positive_rate", summary="none")
+        for rate in np.linspace(0, 1, _ROC_STEPS + 1):
+            found = np.interp(rate, fpr[0], tpr[0])
+            run.log({"roc/false_positive_rate": float(rate), "roc/sensitivity": float(found)})
+
+    headline = target.headline
+    beside = [result, *(control for control in summary.results.controls if control is not result)]
+    bars = wandb.Table(["name", headline], [[r.title, r.mean(headline)] for r in beside])
+    charts = {
+        "beside_controls": wandb.plot.bar(bars, "name", headline, title="Beside the controls"),
+        "confusion_matrix": wandb.plot.confusion_matrix(
+            y_true=truth.tolist(), preds=answers.tolist(), class_names=target.classes
+        ),
+    }
+    for key, chart in charts.items():
+        # As a file of the run. Otherwise it becomes an artifact, whose record has a local path.
+        chart.table.bind_to_run(run, f"{key}_table", run.step)
+    run.log(charts)
+
+
+def _salt(out: Path) -> str:
+    """Keeps the runs of two results folders apart."""
+    file = out / "wandb" / "folder-id"
+    with FileLock(file.with_suffix(".lock")):
+        if not file.exists():
+            file.write_text(uuid.uuid4().hex)
+        return file.read_text()

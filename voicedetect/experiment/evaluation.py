@@ -1,0 +1,107 @@
+"""A finished detector on a corpus, without the speakers that it was trained on."""
+
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import torch
+
+from voicedetect.corpora.base import Reader
+from voicedetect.corpora.screening import check_bandwidth
+from voicedetect.detector import Detector
+from voicedetect.errors import require
+from voicedetect.experiment import request
+from voicedetect.experiment.corpus import announce, load_corpus
+from voicedetect.experiment.fitting import Runner, environment
+from voicedetect.protocol.cohorts import select_cohort
+from voicedetect.protocol.overlap import find_overlap
+from voicedetect.protocol.study import Study
+from voicedetect.results import folder as results
+from voicedetect.results.controls import cross_validated_controls, fold_metrics
+from voicedetect.training.feature_cache import ExampleMemory
+from voicedetect.training.trainer import Setup
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    detector: Detector
+    study: Study
+    data: request.Data
+    setup: Setup
+    mp3_rates: tuple[int, ...]
+    speakers_left_out: int
+    checked: str
+    config: request.Config  # only to be stored
+
+    @classmethod
+    def plan(cls, detector: Detector, config: request.Config, reader: Reader | None = None) -> Self:
+        data, same_speakers = request.read_data(config, reader), config["same_speakers"]
+        require(isinstance(same_speakers, bool | None), "same_speakers must be true or false.")
+        rates, setup = request.read_mp3_rates(config), Setup(request.section(config, "trainer"))
+        corpus, protocol = load_corpus(data), data.protocol
+        check_bandwidth(table := corpus.table, detector.preparation.bandwidth_hz)
+        overlap = find_overlap(detector.training_digests, table, corpus.identity, same_speakers)
+        require(
+            not overlap.known.all(),
+            "The detector was trained on every speaker here, so nobody is left to test on. "
+            "Use other speakers, or `voicedetect predict` for scores without metrics.",
+        )
+        unseen, left_out = select_cohort(
+            table[~overlap.known],
+            detector.target,
+            protocol.cohort,
+            protocol.split_seed,
+            protocol.speakers_per_class,
+        )
+        left_out += Counter({"of a training speaker": int(overlap.known.sum())})
+        scheme = "all tested once, by a detector trained elsewhere"
+        study = Study(
+            corpus, detector.target, unseen.assign(fold=0), protocol.cohort, scheme, left_out
+        )
+        announce(study)
+        known = int(table.loc[overlap.known, "speaker"].nunique())
+        return cls(detector, study, data, setup, rates, known, overlap.checked, config)
+
+    @property
+    def name(self) -> str:
+        card = self.detector.card
+        return f"{card['system']}-fold{card['fold']}-on-{self.study.id[:8]}"
+
+    def run(self, folder: Path) -> None:
+        """Replaces an earlier evaluation in `folder`."""
+        require(
+            not (folder / "model.ckpt").exists(), f"{folder} holds a trained fold. Set another out."
+        )
+        for earlier in folder.glob("mp3_*/metrics.json"):
+            if "evaluation" in results.read_record(earlier.parent):
+                results.remove_result(earlier.parent)
+        table, target, device = self.study.table, self.study.target, self.detector.device
+        controls = cross_validated_controls(table, target, self.data.protocol.split_seed)
+        runner = Runner(lambda: self.setup, self.data.cache, ExampleMemory())
+        for rate in [None, *self.mp3_rates]:
+            predictions = runner.score(self.detector, table, self.setup, rate)
+            record = self._description(rate) | fold_metrics(predictions, controls, target)
+            config = {**self.config, "mp3_kbps": rate}
+            place = folder / f"mp3_{rate}" if rate else folder
+            results.write_result(place, record, config, predictions, controls)
+        self.detector.to(device)  # Lightning leaves it on the CPU
+
+    def _description(self, mp3_kbps: int | None) -> dict[str, Any]:
+        card = self.detector.card
+        return {
+            **{key: card[key] for key in ("feature", "model", "settings")},
+            "system": f"{self.name}-mp3_{mp3_kbps}" if mp3_kbps else self.name,
+            "chosen": card.get("chosen", []),
+            "fold": 0,
+            "mp3_kbps": mp3_kbps,
+            "study": self.study.account(),
+            "protocol": {},
+            "evaluation": {
+                "trained_on": card["study"],
+                "fold": card["fold"],
+                "training_speakers_left_out": self.speakers_left_out,
+                "checked": self.checked,
+            },
+            "environment": environment(torch.device(self.setup.device_type)),
+        }

@@ -1,0 +1,62 @@
+"""What follows the last job: the tables, the model cards and the dashboard."""
+
+import logging
+import statistics
+from collections.abc import Sequence
+from pathlib import Path
+
+from voicedetect.experiment.cards import update_final_cards
+from voicedetect.experiment.dashboard import log_system
+from voicedetect.experiment.job import Job
+from voicedetect.results.summary import Summary, write_summaries
+from voicedetect.training.loggers import AgentRun
+
+log = logging.getLogger(__name__)
+
+
+def finish(out: Path, jobs: Sequence[Job]) -> list[Summary]:
+    """The summaries of these jobs' studies, which count every system that `out` holds."""
+    studies = {job.system.study.id for job in jobs}
+    summaries = [s for s in sum_up(out) if s.study["id"] in studies]
+    log_to_wandb(jobs, summaries)
+    return summaries
+
+
+def sum_up(out: Path) -> list[Summary]:
+    summaries = write_summaries(out) if out.is_dir() else []
+    for summary in summaries:
+        update_final_cards(out, summary)
+    return summaries
+
+
+def objective_of(jobs: Sequence[Job]) -> float | None:
+    """The mean over folds of a score from training speakers, if one was asked for."""
+    scores = [job.training_score() for job in jobs if job.objective and job.is_finished()]
+    return statistics.fmean(scores) if scores else None
+
+
+def log_to_wandb(jobs: Sequence[Job], summaries: Sequence[Summary]) -> None:
+    """Only these jobs' systems: others in the folder may not be meant to leave it."""
+    asking = {job.result_name(r): job for job in jobs if job.options.wandb for r in job.tests}
+    agent = AgentRun.from_environment()
+    if agent and not asking:
+        log.warning("The W&B agent gets no result: add logger=wandb to the sweep's command.")
+    for summary in summaries:
+        results = {result.name: result for result in summary.results.systems}
+        logged = [(job, results[name]) for name, job in asking.items() if name in results]
+        for job, result in logged:
+            assert job.options.wandb is not None
+            own = [other for other in jobs if other.system.name == result.name]
+            is_agents = result.name == next(iter(asking))
+            log_system(
+                job.options.wandb,
+                job.out,
+                summary,
+                result,
+                objective_of(own),
+                agent if is_agents else None,
+            )
+        # Under an agent, many processes would write the same controls at once.
+        for control in summary.results.controls if logged and not agent else []:
+            assert job.options.wandb is not None
+            log_system(job.options.wandb, job.out, summary, control)

@@ -1,0 +1,139 @@
+"""Fits a system's detector on some speakers, and scores others with it."""
+
+import platform
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from importlib.metadata import version
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+from pytorch_lightning import seed_everything
+
+from voicedetect.detector import Detector
+from voicedetect.errors import require, some_of
+from voicedetect.experiment.system import System
+from voicedetect.models.base import Estimator
+from voicedetect.models.networks import LinearHead
+from voicedetect.parts import Spec
+from voicedetect.protocol.folds import Split, assign_folds, split_fold
+from voicedetect.results.folder import PREDICTION_COLUMNS
+from voicedetect.storage.cache import Cache
+from voicedetect.training.datamodule import VoiceDataModule
+from voicedetect.training.extractor import Extractor
+from voicedetect.training.feature_cache import ExampleMemory
+from voicedetect.training.fit import Fit
+from voicedetect.training.module import DetectorModule
+from voicedetect.training.trainer import Setup, run_fit, run_test
+from voicedetect.version import VERSION
+
+INNER_FOLDS = 3
+_LIBRARIES = ("torch", "torchaudio", "pytorch-lightning", "kymatio", "scikit-learn", "av", "soxr")
+
+
+@dataclass(frozen=True)
+class Fitted:
+    detector: Detector
+    curve: pd.DataFrame  # a network's losses
+    outcome: dict[str, Any]
+    environment: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Runner:
+    """Where and how work runs, none of which names a system."""
+
+    new_setup: Callable[[], Setup]  # with callbacks that have seen no other fit
+    cache: Cache
+    memory: ExampleMemory
+
+    def fit(self, system: System, table: pd.DataFrame, fold: int | str, setup: Setup) -> Fitted:
+        """On the rows of `table` that are not in `fold`."""
+        started, recipe = time.perf_counter(), system.recipe
+        seed_everything(system.seed, verbose=False)
+        detector, curves, outcome = system.new_detector(), [], {}
+        if recipe.finetune:
+            fit, curve = self._stage(
+                system, recipe.finetune, _with_gradient(detector), table, fold, setup
+            )
+            curves, outcome = [curve], {"finetune": fit.outcome(curve)}
+        fit, curve = self._stage(system, recipe.fit, detector, table, fold, setup)
+        outcome |= {**fit.outcome(curve), "seconds": round(time.perf_counter() - started, 2)}
+        machine = environment(fit.trainer.strategy.root_device, fit.trainer.world_size)
+        return Fitted(detector.eval(), pd.concat([*curves, curve]), outcome, machine)
+
+    def score(
+        self, detector: Detector, table: pd.DataFrame, setup: Setup, mp3_kbps: int | None = None
+    ) -> pd.DataFrame:
+        """The table's `PREDICTION_COLUMNS`."""
+        extractor = self._extractor(detector, setup, revisits=False)
+        module = DetectorModule().attach(extractor, f"mp3_{mp3_kbps}/" if mp3_kbps else "test/")
+        data = VoiceDataModule(Split(table[:0], table[:0], table), extractor, mp3_kbps=mp3_kbps)
+        scores, predictions = zip(*run_test(module.eval(), data, setup), strict=True)
+        failed = table.loc[~np.isfinite(scores), "path"].tolist()
+        require(
+            not failed,
+            f"The detector gives no finite score for {some_of(failed)}. If training diverged, "
+            "lower model.fit.learning_rate.",
+        )
+        return table.assign(score=scores, prediction=predictions)[PREDICTION_COLUMNS]
+
+    def out_of_fold(self, system: System, table: pd.DataFrame) -> pd.DataFrame:
+        """Each row's prediction by a detector that was fitted on the table's other speakers."""
+        dealt, parts = table.assign(fold=assign_folds(table, INNER_FOLDS, seed=0)), []
+        for fold, held_out in dealt.groupby("fold"):
+            setup = self.new_setup()
+            parts.append(self.score(self.fit(system, dealt, fold, setup).detector, held_out, setup))
+        return pd.concat(parts).loc[table.index]
+
+    def _stage(
+        self,
+        system: System,
+        how: Spec,
+        detector: Detector,
+        table: pd.DataFrame,
+        fold: int | str,
+        setup: Setup,
+    ) -> tuple[Fit, pd.DataFrame]:
+        fit: Fit = how.build(Fit)
+        extractor = self._extractor(detector, setup, revisits=bool(fit.batch_size))
+        fit.attach(extractor).seed = system.seed
+        split = split_fold(table, fold, fit.validation_share, system.recipe.split_seed or 0)
+        augmentation = system.recipe.augmentation
+        data = VoiceDataModule(split, extractor, fit.batch_size, augmentation, seed=system.seed)
+        curve = run_fit(fit, data, setup)
+        require(
+            all(value.isfinite().all() for value in detector.parameters()),
+            f"Training {system.name} diverged. Lower model.fit.learning_rate.",
+        )
+        return fit, curve
+
+    def _extractor(self, detector: Detector, setup: Setup, revisits: bool) -> Extractor:
+        # Frames and segments are as large as the features, so not worth holding for one use.
+        memory = self.memory if revisits or not detector.view.votes else None
+        return Extractor(detector, self.cache, setup.device_type, memory)
+
+
+def _with_gradient(detector: Detector) -> Detector:
+    """The detector itself, or its front end under a linear head in place of an estimator."""
+    if not isinstance(detector.classifier, Estimator):
+        return detector
+    head = LinearHead(detector.classifier.shape)
+    return Detector(detector.target, detector.preparation, detector.frontend, detector.view, head)
+
+
+def environment(device: torch.device, processes: int = 1) -> dict[str, Any]:
+    """Results repeat exactly only where all of this is equal."""
+    is_gpu = device.type == "cuda"
+    return {
+        "device": torch.cuda.get_device_name(device) if is_gpu else f"CPU ({platform.machine()})",
+        "threads": torch.get_num_threads(),
+        "processes": processes,
+        "versions": {
+            "voicedetect": VERSION,
+            "python": platform.python_version(),
+            **{library: version(library) for library in _LIBRARIES},
+        },
+    }

@@ -1,0 +1,107 @@
+"""The Python interface's arguments as a config, the one that the command line would compose."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import pandas as pd
+from omegaconf import OmegaConf
+
+from voicedetect.corpora.base import Reader
+from voicedetect.corpora.manifest import Manifest
+from voicedetect.errors import UserError, require
+from voicedetect.experiment import configs
+from voicedetect.experiment.request import read_spec
+from voicedetect.frontends.base import FrontEnd
+from voicedetect.models.base import Classifier, Estimator
+from voicedetect.parts import Spec, describe
+from voicedetect.parts.registry import BUILT_IN, path_of
+
+Recordings: TypeAlias = str | os.PathLike[str] | pd.DataFrame | Reader
+Feature = str | FrontEnd | type[FrontEnd] | None
+Model = str | type[Classifier] | None
+Settings = Mapping[str, Any] | None
+
+_GROUPS = ("data", "target", "feature", "model", "augment", "logger", "experiment", "callbacks")
+_PATHS = ("data.path", "data.table", "out", "cache_dir", "feature.encoder")
+
+
+def compose_keywords(
+    name: str,
+    data: Recordings | None,
+    settings: Mapping[str, Any],
+    config_dir: str | os.PathLike[str] | None = None,
+) -> tuple[dict[str, Any], Reader | None]:
+    """The config, and the reader if `data` is more than a config can hold."""
+    values = {key.lstrip("+"): value for key, value in settings.items()}
+    groups = {k: values.pop(k) for k in _GROUPS if isinstance(values.get(k, 0), str | None)}
+    own = _own_parts(values, groups)
+    if data is not None:
+        groups.setdefault("data", "manifest")
+    if isinstance(data, str | os.PathLike):
+        own["data.path"] = configs.literal(os.fspath(data))
+    chosen = [f"{group}={configs.quoted(option)}" for group, option in groups.items() if option]
+    config = configs.compose_config(name, chosen, [Path(config_dir)] if config_dir else [])
+    swept = [
+        key for key in config.hydra.sweeper.params or {} if key not in settings or not settings[key]
+    ]
+    require(
+        not swept,
+        f"experiment={groups.get('experiment')} sweeps {', '.join(swept)}. Give each a value, or "
+        "run it with `voicedetect train`.",
+    )
+    OmegaConf.set_struct(config, False)
+    with configs.plain_errors():
+        for key, value in own.items():
+            OmegaConf.update(config, key, value, merge=False)
+        for key, value in values.items():
+            OmegaConf.update(config, key, _plain(key, value), merge=True)
+    plain = configs.resolved(config)
+    if isinstance(data, pd.DataFrame):
+        return plain, read_spec(plain, "data").without("path").build(Manifest, path=data)
+    if isinstance(data, Reader):
+        given = [key for key in values if key.startswith("data.")]
+        require(not given, f"Give {', '.join(given)} to {type(data).__name__} itself.")
+        plain["data"] = _as_config(describe(data))
+        return plain, data
+    require(data is None or "data.path" in own, "Give the data as a path, a DataFrame or a Reader.")
+    return plain, None
+
+
+def _own_parts(values: dict[str, Any], groups: dict[str, Any]) -> dict[str, Any]:
+    """Takes classes and objects out of `values`, and chooses the YAML files that stand in."""
+    own: dict[str, Any] = {}
+    if (feature := values.pop("feature", None)) is not None:
+        kind = feature if isinstance(feature, type) else type(feature)
+        require(issubclass(kind, FrontEnd), "feature must be a name, a FrontEnd or its class.")
+        spec = Spec.of(path_of(kind), {}) if feature is kind else describe(feature)
+        require(
+            feature is kind or not feature.state_dict(),
+            f"{kind.__name__} is built anew for each fit, so this object's weights would be lost. "
+            "Pass the class, and let its constructor load any weights.",
+        )
+        own["feature"] = {"name": kind.__name__.lower(), **_as_config(spec.without("bandwidth_hz"))}
+        if not groups.get("model") and "model" not in values and not groups.get("experiment"):
+            groups["model"] = "logreg"
+    if (model := values.pop("model", None)) is not None:
+        if not (isinstance(model, type) and issubclass(model, Classifier)):
+            raise UserError("model must be a name, or a subclass of Classifier or Estimator.")
+        groups["model"] = "svm" if issubclass(model, Estimator) else "dnn"
+        own |= {
+            "model.name": model.__name__.lower(),
+            "model.classifier": {"_target_": path_of(model)},
+        }
+    return own
+
+
+def _as_config(spec: Spec) -> dict[str, Any]:
+    return {"_target_": BUILT_IN.get(spec.part, spec.part), **spec.settings}
+
+
+def _plain(key: str, value: Any) -> Any:
+    if isinstance(value, os.PathLike) or (
+        key in _PATHS and isinstance(value, str) and os.path.exists(value)
+    ):
+        return configs.literal(os.fspath(value))
+    return value.tolist() if hasattr(value, "tolist") else value

@@ -1,0 +1,50 @@
+"""What makes a detector, apart from its data."""
+
+import json
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from voicedetect.audio.augment import Augmentation
+from voicedetect.audio.prepare import Preparation
+from voicedetect.parts import Spec
+from voicedetect.storage.digests import fingerprint
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """Once `System` has settled it, it holds just what changes a result."""
+
+    feature: str  # the names of the two YAML files
+    model: str
+    target: Spec
+    preparation: Preparation
+    augmentation: Augmentation | None
+    frontend: Spec
+    view: Spec
+    classifier: Spec
+    fit: Spec
+    finetune: Spec | None  # how a front end learns, where `fit` cannot teach it
+    trainer: Spec
+    seed: int | None
+    split_seed: int | None  # for drawing validation speakers
+
+    def settings(self) -> dict[str, Any]:
+        """Under the keys that set them."""
+        parts = {key: getattr(self, key).plain() for key in ("view", "classifier", "fit")}
+        settings = {
+            "feature": {"name": self.feature, **self.frontend.plain()},
+            "model": {"name": self.model, **parts},
+            "target": self.target.plain(),
+            "audio": asdict(self.preparation),
+            "augment": self.augmentation and asdict(self.augmentation),
+            "finetune": self.finetune and self.finetune.plain(),
+            "trainer": self.trainer.settings,
+            "seed": self.seed,
+            "split_seed": self.split_seed,
+        }
+        return json.loads(json.dumps(settings))
+
+    def digest(self, *context: object) -> str:
+        """The same for 250 and 250.0."""
+        text = json.dumps(self.settings())
+        return fingerprint(json.loads(text, parse_int=float), context)

@@ -1,0 +1,114 @@
+"""A system: one recipe on one study, checked in full before any training."""
+
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import torch
+
+from voicedetect.audio import store
+from voicedetect.corpora.screening import check_bandwidth
+from voicedetect.detector import Detector
+from voicedetect.errors import UserError, require
+from voicedetect.experiment.recipe import Recipe
+from voicedetect.experiment.trainer_options import TrainerOptions
+from voicedetect.frontends.base import FrontEnd, Output, provenance
+from voicedetect.models.base import Classifier, Estimator
+from voicedetect.models.views import View
+from voicedetect.parts import Spec, describe
+from voicedetect.parts.code import code_digest
+from voicedetect.protocol.folds import split_fold
+from voicedetect.protocol.study import Study
+from voicedetect.training.fit import Fit
+
+METHOD_VERSION = 2  # raise when the same settings would train another detector
+
+
+class Mismatch(UserError):
+    """The classifier's view cannot be cut from this front end's output."""
+
+    def __init__(self, message: str, output: Output | None = None) -> None:
+        super().__init__(message)
+        self.output = output
+
+
+class System:
+    def __init__(self, asked: Recipe, study: Study, options: TrainerOptions) -> None:
+        """Builds each part once, to check it and to learn which settings matter to it."""
+        check_bandwidth(study.table, asked.preparation.bandwidth_hz)
+        self.study, self.recipe = study, asked
+        frontend = self._new_frontend()
+        self._fixed_frontend = None if frontend.learns else frontend  # shared by the folds
+        view: View = asked.view.build(View)
+        if frontend.output not in view.accepts:
+            raise Mismatch(
+                f"feature={asked.feature} gives {frontend.output.value}, which "
+                f"model={asked.model} cannot use.",
+                frontend.output,
+            )
+        with torch.random.fork_rng(devices=[]):
+            classifier = asked.classifier.build(Classifier, shape=view.shape(frontend))
+        fit: Fit = asked.fit.build(Fit)
+        require(
+            isinstance(classifier, Estimator) != fit.uses_gradients,
+            f"{type(fit).__name__} cannot fit {type(classifier).__name__}. Change model.fit.",
+        )
+        tuning = frontend.learns and not fit.batch_size and asked.finetune
+        fits = [tuning.build(Fit), fit] if tuning else [fit]
+        require(fits[0].batch_size or not tuning, "finetune must train in minibatches.")
+        self.validation_share = fits[0].validation_share
+
+        is_random = classifier.uses_seed or frontend.learns or asked.augmentation
+        is_random = is_random or bool(frontend.state_dict())
+        self.recipe = replace(
+            asked,
+            frontend=describe(frontend),
+            # A vector is its own example, whatever the view's settings.
+            view=Spec(asked.view.part) if _is_passed_on(frontend, view) else describe(view),
+            classifier=describe(classifier).without("shape"),
+            fit=describe(fit),
+            finetune=describe(fits[0]) if tuning else None,
+            trainer=options.deciding(fits),
+            seed=asked.seed if is_random else None,
+            split_seed=asked.split_seed if self.validation_share else None,
+        )
+        own_code = [code_digest(type(part)) for part in (view, classifier, *fits)]
+        self._code = [METHOD_VERSION, store.VERSION, provenance(frontend), own_code]
+
+    @cached_property
+    def name(self) -> str:
+        """Its folder's name."""
+        digest = self.recipe.digest(self.study.id, self._code)
+        return f"{self.recipe.feature}-{self.recipe.model}-{digest[:8]}"
+
+    @property
+    def seed(self) -> int:
+        return self.recipe.seed or 0
+
+    def folds(self, asked: object) -> list[int | str]:
+        """The folds that a `fold` setting names, each known to leave enough to train on."""
+        has = self.study.folds
+        require(
+            asked in ("all", "each") or (type(asked) is int and asked in has),
+            f"fold={asked} is out of range. Use {', '.join(map(str, has))}, each, or all.",
+        )
+        chosen: list[Any] = [*has] if asked == "each" else [asked]
+        for fold in chosen:
+            split_fold(self.study.table, fold, self.validation_share, self.recipe.split_seed or 0)
+        return chosen
+
+    def new_detector(self) -> Detector:
+        recipe, frontend = self.recipe, self._fixed_frontend or self._new_frontend()
+        view: View = recipe.view.build(View)
+        classifier = recipe.classifier.build(Classifier, shape=view.shape(frontend))
+        return Detector(self.study.target, recipe.preparation, frontend, view, classifier)
+
+    def _new_frontend(self) -> FrontEnd:
+        with torch.random.fork_rng(devices=[]):
+            torch.default_generator.manual_seed(self.seed)
+            bandwidth_hz = self.recipe.preparation.bandwidth_hz
+            return self.recipe.frontend.build(FrontEnd, bandwidth_hz=bandwidth_hz)
+
+
+def _is_passed_on(frontend: FrontEnd, view: View) -> bool:
+    return frontend.output is Output.VECTOR and code_digest(type(view)) is None

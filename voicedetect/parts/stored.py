@@ -1,0 +1,35 @@
+"""Settings as results and cards store them: nested dictionaries of plain values."""
+
+import os
+from typing import Any
+
+from voicedetect.parts.registry import name_of
+
+
+def flatten(settings: dict[str, Any], prefix: str = "") -> dict[str, Any]:
+    flat: dict[str, Any] = {}
+    for key, value in settings.items():
+        nested = isinstance(value, dict)
+        flat |= flatten(value, f"{prefix}{key}.") if nested else {f"{prefix}{key}": value}
+    return flat
+
+
+def without_local_paths(settings: Any) -> Any:
+    """Settings fit to share: a folder, such as a local encoder's, is not named."""
+    if isinstance(settings, dict):
+        return {key: without_local_paths(value) for key, value in settings.items()}
+    if isinstance(settings, list):
+        return [without_local_paths(value) for value in settings]
+    return "(local)" if isinstance(settings, str) and os.path.isabs(settings) else settings
+
+
+def with_part_names(settings: Any) -> Any:
+    """Each `_target_`, which is how Hydra and format 1 name a class, as a registered `part`."""
+    if not isinstance(settings, dict):
+        return settings
+    named = {"part": name_of(str(settings["_target_"]))} if "_target_" in settings else {}
+    return named | {k: with_part_names(v) for k, v in settings.items() if k != "_target_"}
+
+
+def settings_from_format_1(settings: dict[str, Any]) -> dict[str, Any]:
+    return {"target": {"part": "pathology"}, "finetune": None, **with_part_names(settings)}

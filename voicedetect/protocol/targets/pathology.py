@@ -1,0 +1,101 @@
+"""Healthy or pathological, of which the second is the positive class."""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from voicedetect.corpora.labels import HEALTHY, LABELS, PATHOLOGICAL
+from voicedetect.protocol.targets.base import Decision, Target
+from voicedetect.protocol.targets.rates import from_counts, from_roc, weighted_roc
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from torch import Tensor
+    from torchmetrics import Metric, MetricCollection
+
+# Past this margin an example's loss is about 2e-9, far below L-BFGS's gradient tolerance. Holding
+# it there spares the example's backward pass, and keeps slow denormal numbers out.
+_SETTLED_MARGIN = 20.0
+
+
+class Pathology(Target):
+    """A classifier gives one number per example: the log-odds of being pathological."""
+
+    classes = LABELS
+    output_shape = ()
+    metrics = (
+        *("accuracy", "balanced_accuracy", "sensitivity", "specificity"),
+        *("precision", "f1", "mcc", "eer", "auc"),
+    )
+    headline = "balanced_accuracy"
+    recalls = {"sensitivity": PATHOLOGICAL, "specificity": HEALTHY}
+
+    def loss(self, outputs: Tensor, truth: Tensor) -> Tensor:
+        from torch.nn.functional import binary_cross_entropy_with_logits
+
+        return binary_cross_entropy_with_logits(outputs, truth.to(outputs.dtype), reduction="none")
+
+    def settling_loss(self, outputs: Tensor, truth: Tensor) -> Tensor:
+        from torch.nn.functional import softplus
+
+        return softplus(-(outputs * (2 * truth - 1)).clamp(max=_SETTLED_MARGIN))
+
+    def probabilities(self, outputs: Tensor) -> Tensor:
+        return outputs.double().sigmoid()
+
+    def decide(self, outputs: Tensor, vote: bool, threshold: float) -> Decision:
+        """The share of votes, with a tie going to the mean probability; or else that mean."""
+        probabilities = self.probabilities(outputs.detach())
+        mean = probabilities.mean().item()
+        by_vote = vote and not math.isnan(mean)
+        score = (probabilities > 0.5).double().mean().item() if by_vote else mean
+        return Decision(score, self.classes[(mean if score == threshold else score) > threshold])
+
+    def measure(self, predictions: pd.DataFrame) -> dict[str, float | None]:
+        """From torchmetrics' counts and ROC curve, as its own ratios give 0 where undefined."""
+        import torch
+        from torchmetrics.functional.classification import binary_roc, binary_stat_scores
+
+        ill, flagged = (torch.tensor(self.encode(predictions[c])) for c in ("label", "prediction"))
+        values = from_counts(*binary_stat_scores(flagged, ill)[:4].double().numpy())
+        if 0 < ill.sum() < len(ill):
+            scores = torch.tensor(predictions["score"].tolist(), dtype=torch.float64)
+            fpr, tpr, _ = binary_roc(scores, ill)
+            values |= from_roc(fpr.double().numpy(), tpr.double().numpy())
+        numbers = {name: float(values.get(name, math.nan)) for name in self.metrics}
+        return {name: None if math.isnan(number) else number for name, number in numbers.items()}
+
+    def measure_resamples(
+        self, predictions: pd.DataFrame, weights: np.ndarray
+    ) -> dict[str, np.ndarray]:
+        ill, flagged = (predictions[c].to_numpy() == PATHOLOGICAL for c in ("label", "prediction"))
+        outcomes = np.stack([ill & flagged, ~ill & flagged, ~ill & ~flagged, ill & ~flagged], 1)
+        curves = weighted_roc(ill, predictions["score"].to_numpy(), weights)
+        return from_counts(*(weights @ outcomes).T) | from_roc(*curves)
+
+    def running_metrics(self, every: bool) -> tuple[MetricCollection, MetricCollection]:
+        from torchmetrics import MetricCollection
+        from torchmetrics import classification as tm
+
+        # Each process sees every recording, so there is nothing to gather from the others.
+        plain: dict = {"validate_args": False, "sync_on_compute": False}
+        of_predictions: dict[str, Metric | MetricCollection] = {
+            "accuracy": tm.BinaryAccuracy(**plain),
+            "balanced_accuracy": tm.MulticlassRecall(2, average="macro", **plain),
+        }
+        of_scores: dict[str, Metric | MetricCollection] = {"auc": tm.BinaryAUROC(**plain)}
+        if every:
+            of_predictions |= {
+                "sensitivity": tm.BinaryRecall(**plain),
+                "specificity": tm.BinarySpecificity(**plain),
+                "precision": tm.BinaryPrecision(**plain),
+                "f1": tm.BinaryF1Score(**plain),
+                "mcc": tm.BinaryMatthewsCorrCoef(**plain),
+            }
+        return (
+            MetricCollection(of_predictions, compute_groups=False),
+            MetricCollection(of_scores, compute_groups=False),
+        )

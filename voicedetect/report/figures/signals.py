@@ -1,0 +1,57 @@
+"""Panels that show one recording: its waveform, its features, and the decision over time."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.image import AxesImage
+
+from voicedetect.audio import RATE
+from voicedetect.report.figures.plotting import COLOURS, GREY
+
+_MOST_POINTS = 4000
+
+
+def draw_waveform(axes: Axes, samples: np.ndarray) -> None:
+    """As the range of each short stretch, which looks the same and suits any length."""
+    starts = np.arange(0, len(samples), max(2, len(samples) // _MOST_POINTS))
+    low, high = np.minimum.reduceat(samples, starts), np.maximum.reduceat(samples, starts)
+    axes.fill_between(starts / RATE, low, high, color=COLOURS[0], linewidth=0.4)
+    axes.set(xlim=(0, len(samples) / RATE), ylabel="Amplitude")
+
+
+def draw_features(
+    axes: Axes,
+    features: np.ndarray,
+    frame_rate: float,
+    row_hz: Sequence[float] | None,
+    limits: tuple[float, float] | None = None,
+) -> AxesImage:
+    """(rows, frames) features. With `row_hz`, rows are sorted and labelled by frequency."""
+    order = np.arange(len(features)) if row_hz is None else np.argsort(row_hz, kind="stable")
+    extent = (-0.5 / frame_rate, (features.shape[1] - 0.5) / frame_rate, -0.5, len(order) - 0.5)
+    shown = features[order, :: max(1, features.shape[1] // _MOST_POINTS)]
+    image = axes.imshow(
+        shown, "magma", origin="lower", aspect="auto", extent=extent, interpolation="nearest"
+    )
+    image.set_clim(limits or tuple(np.percentile(shown, [1, 99.8])))
+    axes.set_ylabel("Feature" if row_hz is None else "Frequency (Hz)")
+    if row_hz is not None:
+        hz = np.asarray(row_hz)[order]
+        rows: list[float] = []
+        labels = []
+        for mark in (7000, 4000, 2000, 1000, 500, 250, 100, 30):
+            nearest = np.flatnonzero(np.abs(hz - mark) == np.abs(hz - mark).min()).mean()
+            if mark <= 1.05 * hz[-1] and (not rows or rows[-1] - nearest > len(hz) / 12):
+                rows.append(nearest)
+                labels.append(str(mark))
+        axes.set_yticks(rows, labels)
+    return image
+
+
+def draw_votes(axes: Axes, seconds: np.ndarray, probabilities: np.ndarray, positive: str) -> None:
+    colours = np.where(probabilities > 0.5, COLOURS[1], COLOURS[0])
+    axes.plot(seconds, probabilities, color=GREY, linewidth=0.6)
+    axes.scatter(seconds, probabilities, s=16, c=colours, zorder=3)
+    axes.axhline(0.5, color=GREY, linestyle=":")
+    axes.set(ylim=(-0.08, 1.08), ylabel=f"Each vote\n(1: {positive})")

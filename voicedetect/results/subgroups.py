@@ -1,0 +1,58 @@
+"""Sensitivity and specificity by sex, age band and diagnosis, pooled over folds."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from voicedetect.protocol.targets.base import Target
+from voicedetect.results.folder import SystemResult
+from voicedetect.results.intervals import wilson
+
+_AGE_BANDS = {
+    "under 30": (0, 30),
+    "30 to 44": (30, 45),
+    "45 to 59": (45, 60),
+    "60 and over": (60, np.inf),
+}
+
+
+def subgroups(systems: list[SystemResult], target: Target) -> pd.DataFrame:
+    columns = [
+        *("system", "by", "group", "recordings", "accuracy"),
+        *(f"{label}_speakers" for label in target.recalls.values()),
+        *(rate + end for rate in target.recalls for end in ("", "_low", "_high")),
+    ]
+    rows = []
+    for system in systems:
+        table = system.predictions
+        labels, speakers = table["label"].to_numpy(), pd.factorize(table["speaker"])[0]
+        right = labels == table["prediction"].to_numpy()
+        for by, group, members in _groups(table):
+            if not members.any():
+                continue
+            row: dict[str, object] = {"system": system.name, "by": by, "group": group}
+            row |= {"recordings": int(members.sum()), "accuracy": right[members].mean()}
+            for rate, label in target.recalls.items():
+                of_class = members & (labels == label)
+                count = len(set(speakers[of_class]))
+                share = right[of_class].mean() if count else np.nan
+                row |= {f"{label}_speakers": count, rate: share}
+                row[f"{rate}_low"], row[f"{rate}_high"] = wilson(share, count)
+            rows.append(row)
+    return pd.DataFrame(rows, columns=columns)
+
+
+def _groups(table: pd.DataFrame) -> Iterator[tuple[str, str, np.ndarray]]:
+    for sex in sorted(set(table["sex"]) - {""}):
+        yield "sex", sex, (table["sex"] == sex).to_numpy()
+    for band, (low, high) in _AGE_BANDS.items():
+        yield "age", band, table["age"].between(low, high, inclusive="left").to_numpy()
+    # A recording with several diagnoses, separated by commas, counts under each.
+    rows_of, spellings = defaultdict(list), dict[str, str]()
+    for row, cell in enumerate(table["diagnosis"]):
+        for name in filter(None, map(str.strip, cell.split(","))):
+            rows_of[spellings.setdefault(name.casefold().rstrip("."), name)].append(row)
+    for diagnosis, rows in sorted(rows_of.items(), key=lambda item: (-len(item[1]), item[0])):
+        yield "diagnosis", diagnosis, np.bincount(rows, minlength=len(table)) > 0

@@ -1,0 +1,1 @@
+"""Whole writes, digests, spreadsheet-safe tables and the cache."""

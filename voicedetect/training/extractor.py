@@ -1,0 +1,71 @@
+"""A batch's way from waveforms to examples, on the detector's device."""
+
+import torch
+from torch import Tensor
+
+from voicedetect.audio.store import AudioStore
+from voicedetect.detector import Detector
+from voicedetect.parts import describe
+from voicedetect.parts.code import code_digest
+from voicedetect.storage.cache import Cache
+from voicedetect.storage.digests import fingerprint
+from voicedetect.training.clips import Batch, Clip
+from voicedetect.training.feature_cache import ExampleMemory, FeatureFiles
+
+
+class Extractor:
+    """Runs a detector's front end and view, except where a cache has what they would give."""
+
+    def __init__(
+        self, detector: Detector, cache: Cache, device_type: str, memory: ExampleMemory | None
+    ) -> None:
+        self.detector, self.audio = detector, AudioStore(cache)
+        self.files = [
+            (piece, FeatureFiles(cache, piece, detector.preparation, device_type))
+            for piece in detector.frontend.pieces()
+        ]
+        self.memory = None if detector.frontend.learns else memory
+        view = [describe(detector.view).plain(), code_digest(type(detector.view))]
+        self.key = fingerprint([files.key for _, files in self.files], view)
+
+    def needs_waveform(self, clip: Clip) -> bool:
+        if self.memory is not None and (self.key, *clip.key) in self.memory:
+            return False
+        return not all(files.has(clip) for _, files in self.files)
+
+    def waveform(self, clip: Clip) -> Tensor:
+        samples = self.audio.samples(clip.path, clip.digest)
+        if clip.effect:
+            samples = clip.effect(samples, clip.digest)
+        return torch.from_numpy(self.detector.preparation(samples))
+
+    def __call__(self, batch: Batch) -> list[Tensor]:
+        """All the examples of each of the batch's clips."""
+        keys = [(self.key, *clip.key) for clip in batch.clips]
+        found = {} if self.memory is None else {key: self.memory.get(key) for key in keys}
+        absent = {key: at for at, key in enumerate(keys) if found.get(key) is None}
+        for key, features in zip(absent, self.features(batch, [*absent.values()]), strict=True):
+            examples = found[key] = self.detector.cut(features)
+            if self.memory is not None:
+                self.memory.put(key, examples)
+        return [found[key] for key in keys]  # type: ignore[misc]
+
+    def features(self, batch: Batch, wanted: list[int]) -> list[Tensor]:
+        """(C, F) for the clips at these positions."""
+        if not wanted:
+            return []
+        device, by_piece = self.detector.device, []
+        for piece, files in self.files:
+            found = {at: files.read(batch.clips[at]) for at in wanted}
+            if absent := [at for at, features in found.items() if features is None]:
+                computed = piece.each([self._on_device(batch, at) for at in absent])
+                for at, features in zip(absent, computed, strict=True):
+                    files.write(batch.clips[at], features)
+                    found[at] = features
+            by_piece.append([found[at].to(device) for at in wanted])  # type: ignore[union-attr]
+        return [torch.cat(parts) for parts in zip(*by_piece, strict=True)]
+
+    def _on_device(self, batch: Batch, at: int) -> Tensor:
+        if (waveform := batch.waveforms[at]) is None:  # the cache's entry was damaged or removed
+            waveform = batch.waveforms[at] = self.waveform(batch.clips[at]).to(self.detector.device)
+        return waveform

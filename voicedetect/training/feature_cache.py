@@ -1,0 +1,72 @@
+"""The shortcuts past a fixed front end: its features on disk, and examples in memory."""
+
+from collections import OrderedDict
+from dataclasses import asdict
+from pathlib import Path
+
+import torch
+from torch import Tensor
+
+from voicedetect.audio import store
+from voicedetect.audio.prepare import Preparation
+from voicedetect.frontends.base import FrontEnd, provenance
+from voicedetect.parts import describe
+from voicedetect.storage.cache import Cache, read_array, write_array
+from voicedetect.storage.digests import fingerprint
+from voicedetect.training.clips import Augmented, Clip
+
+_MEMORY_BYTES = {"cpu": 512 * 2**20, "cuda": 8 * 2**30}
+
+
+class FeatureFiles:
+    """One front end's features, named by the audio's content, the settings and the code."""
+
+    def __init__(
+        self, cache: Cache, frontend: FrontEnd, preparation: Preparation, device_type: str
+    ) -> None:
+        made_by = [describe(frontend).plain(), provenance(frontend), store.VERSION]
+        self.key = fingerprint(made_by, asdict(preparation), device_type)
+        self.folder = None if frontend.learns else cache.subfolder("features") / self.key
+
+    def has(self, clip: Clip) -> bool:
+        file = self._file(clip)
+        return file is not None and file.is_file()
+
+    def read(self, clip: Clip) -> Tensor | None:
+        file = self._file(clip)
+        array = None if file is None else read_array(file)
+        return None if array is None else torch.from_numpy(array)
+
+    def write(self, clip: Clip, features: Tensor) -> None:
+        if file := self._file(clip):
+            write_array(file, features.numpy(force=True))
+
+    def _file(self, clip: Clip) -> Path | None:
+        if self.folder is None or isinstance(clip.effect, Augmented):  # each is used too seldom
+            return None
+        return self.folder / f"{'-'.join(filter(None, clip.key))}.npy"
+
+
+class ExampleMemory:
+    """The examples that were used last, up to a budget. The jobs of one process share it."""
+
+    def __init__(self) -> None:
+        self._held: OrderedDict[tuple[str, ...], Tensor] = OrderedDict()
+        self._bytes = 0
+
+    def __contains__(self, key: tuple[str, ...]) -> bool:
+        return key in self._held
+
+    def __reduce__(self) -> tuple[type, tuple[()]]:
+        return ExampleMemory, ()  # another process starts empty
+
+    def get(self, key: tuple[str, ...]) -> Tensor | None:
+        if (examples := self._held.get(key)) is not None:
+            self._held.move_to_end(key)
+        return examples
+
+    def put(self, key: tuple[str, ...], examples: Tensor) -> None:
+        self._held[key] = examples
+        self._bytes += examples.untyped_storage().nbytes()
+        while self._bytes > _MEMORY_BYTES.get(examples.device.type, _MEMORY_BYTES["cpu"]):
+            self._bytes -= self._held.popitem(last=False)[1].untyped_storage().nbytes()

@@ -1,0 +1,80 @@
+"""A detector as a LightningModule, for everything but fitting."""
+
+from collections.abc import Sequence
+from typing import Self
+
+import torch
+from pytorch_lightning import LightningModule
+from torch import Tensor, nn
+from torchmetrics import MetricCollection
+
+from voicedetect.protocol.targets.base import Decision
+from voicedetect.training.clips import Batch
+from voicedetect.training.extractor import Extractor
+
+
+class DetectorModule(LightningModule):
+    """Losses are per example. Decisions and metrics are per recording, after any vote."""
+
+    def attach(self, extractor: Extractor, test_prefix: str = "test/") -> Self:
+        self.extractor, self.detector = extractor, extractor.detector
+        target = self.detector.target
+        self.validation_metrics = _prefixed(target.running_metrics(every=False), "validation_")
+        self.test_metrics = _prefixed(target.running_metrics(every=True), test_prefix)
+        self.decisions: dict[int, Decision] = {}  # of the last test, by row
+        return self
+
+    def forward(
+        self, waveforms: Tensor | Sequence[Tensor], lengths: Tensor | None = None
+    ) -> list[Tensor]:
+        """Waveforms to the outputs for each one's examples, with no cache on the way."""
+        return self.detector(waveforms, lengths)
+
+    def validation_step(self, batch: Batch) -> None:
+        outputs, truth, counts = self.outputs(batch)
+        loss = self.detector.target.loss(outputs, truth).mean()
+        self.log("validation_loss", loss, batch_size=len(truth), sync_dist=True, prog_bar=True)
+        decisions = [self.detector.decide(own) for own in outputs.split(counts)]
+        self._log_metrics(self.validation_metrics, decisions, batch)
+
+    def test_step(self, batch: Batch) -> dict[str, list[Decision]]:
+        decisions = self.predict_step(batch)
+        self.decisions.update(zip(batch.rows, decisions, strict=True))
+        self._log_metrics(self.test_metrics, decisions, batch)
+        return {"decisions": decisions}
+
+    def predict_step(self, batch: Batch) -> list[Decision]:
+        # One at a time, so that not even a score's rounding depends on its batch.
+        detector = self.detector
+        return [detector.decide(detector.classify(own)) for own in self.extractor(batch)]
+
+    def outputs(self, batch: Batch) -> tuple[Tensor, Tensor, list[int]]:
+        """The outputs for a batch's examples, the truth for each, and how many each clip gave."""
+        examples = self.extractor(batch)
+        if batch.segments:
+            # An augmented copy may have more or fewer examples than were counted.
+            places = zip(examples, batch.segments, strict=True)
+            inputs = torch.stack([own[at * len(own) // count] for own, (at, count) in places])
+            truth, counts = batch.truth, [1] * len(examples)
+        else:
+            inputs, counts = torch.cat(examples), [len(own) for own in examples]
+            truth = batch.truth.repeat_interleave(batch.truth.new_tensor(counts, dtype=torch.long))
+        if not self.training:
+            return self.detector.classify(inputs), truth, counts
+        # In one piece, as batch norm must see the whole batch.
+        return self.detector.classifier(self.detector.standardiser(inputs)), truth, counts
+
+    def _log_metrics(self, metrics: nn.ModuleList, decisions: list[Decision], batch: Batch) -> None:
+        classes, truth = self.detector.target.classes, batch.truth.long()
+        predictions = truth.new_tensor([classes.index(d.prediction) for d in decisions])
+        scores = batch.truth.new_tensor([d.score for d in decisions])
+        for collection, answers in zip(metrics, (predictions, scores), strict=True):
+            assert isinstance(collection, MetricCollection)
+            collection.update(answers, truth)
+            self.log_dict(collection, batch_size=len(truth))
+
+
+def _prefixed(collections: Sequence[MetricCollection], prefix: str) -> nn.ModuleList:
+    for collection in collections:
+        collection.prefix = prefix
+    return nn.ModuleList(collections)

@@ -1,0 +1,64 @@
+"""Fits that see every example at once."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from voicedetect.training.clips import Batch, Clip
+from voicedetect.training.fit import Fit
+
+_STANDARDISE_ROWS = 4096
+
+
+@dataclass
+class WholeSet:
+    inputs: Tensor  # standardised
+    truth: Tensor
+    speakers: np.ndarray
+
+
+class WholeSetFit(Fit):
+    """One epoch, whose steps gather the examples and whose last step fits them."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.automatic_optimization = False
+        self._gathered: dict[int, tuple[Clip, Tensor]] = {}
+
+    def fit_whole(self, data: WholeSet) -> None:
+        raise NotImplementedError
+
+    def trainer_settings(self) -> dict[str, Any]:
+        unset = ["limit_train_batches", "gradient_clip_val", "val_check_interval", "min_steps"]
+        return {
+            **dict.fromkeys([*unset, "max_time", "gradient_clip_algorithm"]),
+            **{"max_epochs": 1, "min_epochs": 0, "max_steps": -1, "accumulate_grad_batches": 1},
+            **{"limit_val_batches": 0, "check_val_every_n_epoch": 1, "overfit_batches": 0},
+            "precision": "32-true",
+        }
+
+    def on_train_start(self) -> None:
+        self.detector.frontend.eval()
+
+    def training_step(self, batch: Batch) -> None:
+        with torch.no_grad():
+            examples = self.extractor(batch)
+        self._gathered.update(zip(batch.rows, zip(batch.clips, examples, strict=True), strict=True))
+        if self.trainer.is_last_batch:
+            self.fit_whole(self._whole_set())
+
+    def _whole_set(self) -> WholeSet:
+        """In the order of the table, whichever order the batches came in."""
+        rows = sorted(self._gathered)
+        clips = [self._gathered[row][0] for row in rows]
+        counts = [len(self._gathered[row][1]) for row in rows]
+        inputs = torch.cat([self._gathered.pop(row)[1] for row in rows]).contiguous()
+        chunks, standardiser = inputs.split(_STANDARDISE_ROWS), self.detector.standardiser
+        standardiser.fit(chunks)
+        for chunk in chunks:
+            chunk.copy_(standardiser(chunk))
+        truth = inputs.new_tensor(np.repeat([clip.truth for clip in clips], counts))
+        return WholeSet(inputs, truth, np.repeat([clip.speaker for clip in clips], counts))
