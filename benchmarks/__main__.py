@@ -8,13 +8,10 @@ from pathlib import Path
 
 import torch
 
-from benchmarks import epochs, frontends, scale, sweeps
-from benchmarks.timing import Bench
-from voicedetect.cli.corpus import load_corpus, protocol_of
+from benchmarks import epochs, frontends, release, scale, sweeps
+from benchmarks.timing import Bench, job_of
 from voicedetect.cli.memory import reuse_freed_memory
-from voicedetect.cli.settings import expand
 from voicedetect.errors import UserError
-from voicedetect.protocol.study import design_study
 
 BENCHMARKS = {
     "scattering": frontends.scattering,
@@ -22,6 +19,7 @@ BENCHMARKS = {
     "wsn_sweep": sweeps.wsn,
     "egemaps_sweep": sweeps.egemaps,
     "predict": sweeps.predict,
+    "release": release.compare,
     "epochs": epochs.network_share,
     "scale": scale.ten_times,
     "hour": scale.one_hour,
@@ -34,13 +32,13 @@ def main() -> None:
     parser.add_argument("--device", default="cpu", choices=["cpu", "cuda"])
     parser.add_argument("--rounds", type=int, default=3, help="alternations; medians are shown")
     parser.add_argument("--recordings", type=int, default=200, help="for the front ends")
+    parser.add_argument("--against", metavar="COMMAND", help="another release's voicedetect")
     options = parser.parse_intermixed_args()
     names = [word for word in options.words if "=" not in word] or list(BENCHMARKS)
     if unknown := set(names) - set(BENCHMARKS):
         parser.error(f"unknown benchmark: {', '.join(unknown)}")
     reuse_freed_memory()
-    config = expand("train", [word for word in options.words if "=" in word])[0].config
-    table = design_study(load_corpus(config).table, protocol_of(config)).table
+    table = job_of(*(word for word in options.words if "=" in word)).system.study.table
 
     gpu = f", {torch.cuda.get_device_name()}" if options.device == "cuda" else ""
     print(
@@ -49,7 +47,14 @@ def main() -> None:
     for name in names:
         print(f"\n{name}", flush=True)
         with tempfile.TemporaryDirectory() as scratch:
-            bench = Bench(table, options.device, options.rounds, options.recordings, Path(scratch))
+            bench = Bench(
+                table,
+                options.device,
+                options.rounds,
+                options.recordings,
+                Path(scratch),
+                options.against,
+            )
             BENCHMARKS[name](bench)
 
 

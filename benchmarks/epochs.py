@@ -5,38 +5,34 @@ import time
 from functools import partial
 
 import torch
+from pytorch_lightning import Trainer
+from pytorch_lightning.callbacks import LambdaCallback
 from torch.nn.functional import binary_cross_entropy_with_logits
 
-from benchmarks.timing import Bench
-from voicedetect.cli.planning import make_plan
-from voicedetect.cli.running import quieten_lightning
-from voicedetect.cli.settings import expand
-from voicedetect.training.job import Job
+from benchmarks.timing import Bench, job_of
+from voicedetect.experiment.job import Job
+from voicedetect.training.fit import Fit
+from voicedetect.training.trainer import Setup
 
 _SPEAKERS_PER_FOLD_AND_CLASS = {"mfcc_delta": 1000, "waveform": 5}
 
 
 def network_share(bench: Bench) -> None:
-    quieten_lightning()
     for feature, count in _SPEAKERS_PER_FOLD_AND_CLASS.items():
         manifest = bench.manifest(bench.table.groupby(["fold", "label"]).head(count))
         settings = [f"feature={feature}", "data=manifest", f"data.path={manifest}"]
         settings += [f"trainer.max_epochs={bench.rounds + 1}", "model.fit.patience=1000"]
-        (job,) = make_plan(expand("train", [*settings, f"trainer.accelerator={bench.device}"])).jobs
+        job = job_of(*settings, f"trainer.accelerator={bench.device}")
         whole, bare = _epoch_times(bench, job)
-        print(f"  {job.system.model}: {bare / whole:.0%} ({bare:.2f} of {whole:.2f} s an epoch)")
+        print(
+            f"  {job.system.recipe.model}: {bare / whole:.0%} ({bare:.2f} of {whole:.2f} s an epoch)"
+        )
 
 
 def _epoch_times(bench: Bench, job: Job) -> tuple[float, float]:
     """After each real epoch, the same steps run on one batch that is ready in memory."""
-    system, split = job.system, job.system.split(job.fold)
-    twin, fit = system.new_detector().to(bench.device), system.new_fit()
-    extractor = job.extractor(twin)
-    train, validate = (
-        sum(len(system.view.examples(read(), twin.frontend)) for read in extractor.features(side))
-        for side in (split.train, split.validation)
-    )
-    batch = torch.randn(fit.batch_size, *system.shape, device=bench.device)
+    twin, fit = job.system.new_detector().to(bench.device), job.system.recipe.fit.build(Fit)
+    batch = torch.randn(fit.batch_size, *twin.classifier.shape, device=bench.device)
     kind = {"adam": torch.optim.Adam, "sgd": torch.optim.SGD}[fit.optimizer]
     optimizer = kind(twin.classifier.parameters(), 1e-6, fused=True)
 
@@ -52,12 +48,15 @@ def _epoch_times(bench: Bench, job: Job) -> tuple[float, float]:
 
     whole, bare, started = [], [], [time.perf_counter()]
 
-    def after_epoch(_: dict[str, float]) -> None:
+    def after_epoch(trainer: Trainer, module: Fit) -> None:
         whole.append(time.perf_counter() - started[-1])
+        data = trainer.datamodule
+        train = sum(data.example_counts)
+        validate = sum(len(own) for part in data.val_dataloader() for own in module.extractor(part))
         bare.append(
             sum(bench.seconds(partial(steps, *side)) for side in ((train, True), (validate, False)))
         )
         started.append(time.perf_counter())
 
-    job.fit(after_epoch)
+    job.fit(Setup(job.options.settings, [LambdaCallback(on_train_epoch_end=after_epoch)]))
     return statistics.median(whole[1:]), statistics.median(bare[1:])

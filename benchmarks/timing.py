@@ -12,6 +12,11 @@ from pathlib import Path
 import pandas as pd
 import torch
 
+from voicedetect.cli.overrides import for_hydra
+from voicedetect.experiment import configs
+from voicedetect.experiment.job import Job
+from voicedetect.experiment.workspace import Workspace
+
 VOICEDETECT = str(Path(sys.executable).with_name("voicedetect"))
 # A child inherits its parent's peak memory, so a small process of its own starts and measures it.
 _METER = """
@@ -36,6 +41,7 @@ class Bench:
     rounds: int
     recordings: int
     scratch: Path
+    against: str | None  # another release's command
 
     def seconds(self, work: Callable[[], object]) -> float:
         started = time.perf_counter()
@@ -60,6 +66,11 @@ class Bench:
         places = [f"data.path={self.manifest(table)}", f"out={folder}", f"cache_dir={folder}/cache"]
         device = f"trainer.accelerator={self.device}"
         return process(VOICEDETECT, "train", "data=manifest", *places, device, *settings), folder
+
+
+def job_of(*settings: str) -> Job:
+    config = configs.compose_config("train", for_hydra(list(settings)))
+    return Workspace().jobs(configs.resolved(config))[0]
 
 
 def process(*command: object) -> Finished:

@@ -1,3 +1,4 @@
+import logging
 import os
 import sys
 from pathlib import Path
@@ -6,9 +7,9 @@ from types import SimpleNamespace
 import pytest
 from hypothesis import settings
 
-from voicedetect.storage.cache import Cache
 from voicedetect.cli.main import main
 from voicedetect.corpora.demo import Demo
+from voicedetect.storage.cache import Cache
 
 # Nothing here compiles, and triton's messages at exit would push the result off the screen.
 sys.modules.setdefault("triton", None)
@@ -47,6 +48,13 @@ def shared():
 def voices(private_folders):
     """The table of 24 synthetic speakers. The tiny corpus is its first 16."""
     return Demo(speakers=24).read(Cache()).table
+
+
+@pytest.fixture(autouse=True)
+def no_stale_log_stream():
+    """A command logs to the standard error of its own test."""
+    yield
+    logging.getLogger().handlers.clear()
 
 
 @pytest.fixture

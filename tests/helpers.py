@@ -7,8 +7,12 @@ import pandas as pd
 import torch
 
 from voicedetect.audio.decode import decode
+from voicedetect.experiment import configs
+from voicedetect.experiment.workspace import Workspace
+from voicedetect.protocol.targets.pathology import Pathology
 
 ROOT = Path(__file__).parents[1]
+TARGET = Pathology()
 TRAIN = [sys.executable, str(ROOT / "train.py")]
 
 
@@ -57,3 +61,13 @@ def scored(labels, scores, **columns):
             **columns,
         }
     )
+
+
+def jobs_of(*settings):
+    """What the command line would run, for one system."""
+    config = configs.resolved(configs.compose_config("train", [*settings]))
+    return Workspace().jobs(config)
+
+
+def systems_in(folder):
+    return sorted(path.name for path in folder.iterdir() if path.is_dir())

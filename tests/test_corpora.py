@@ -8,7 +8,6 @@ import pytest
 from helpers import noise, samples_of, write_audio
 
 from voicedetect.audio.decode import decode, from_array
-from voicedetect.storage.cache import Cache
 from voicedetect.corpora import screening
 from voicedetect.corpora.base import TaskMissing
 from voicedetect.corpora.demo import Demo
@@ -16,6 +15,7 @@ from voicedetect.corpora.hupa import HUPA
 from voicedetect.corpora.svd import SVD
 from voicedetect.corpora.voiced import Voiced
 from voicedetect.errors import UserError
+from voicedetect.storage.cache import Cache
 
 HEADER = (
     "AufnahmeID,AufnahmeTyp,AufnahmeDatum,Diagnose,SprecherID,Geburtsdatum,Geschlecht,Pathologien"

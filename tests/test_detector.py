@@ -74,7 +74,7 @@ def test_evaluate_shows_undefined_metrics_for_one_class(run, checkpoint, voices,
 
 def test_a_checkpoint_names_no_file_or_speaker(checkpoint, voices):
     content = checkpoint.read_bytes()
-    assert torch.load(checkpoint, weights_only=True)["format_version"] == 1
+    assert torch.load(checkpoint, weights_only=True)["format_version"] == 2
     for secret in (
         "synthetic00",
         ".wav",
@@ -159,14 +159,14 @@ def test_unsound_checkpoints_get_a_message_and_run_nothing(run, checkpoint, voic
     other_zip = io.BytesIO()
     with zipfile.ZipFile(other_zip, "w") as archive:
         archive.writestr("a.txt", "a")
-    call = {"_target_": "os.mkdir", "path": str(marker)}
+    call = {"part": "os.mkdir", "path": str(marker)}
     for content, message in [
         (raw[:1000], "cut short"),
         (b"", "cut short"),
         (bytes(flipped), "damaged"),
         (other_zip.getvalue(), "not a voicedetect checkpoint"),
         ({"state_dict": {}}, "not a voicedetect checkpoint"),
-        (good | {"format_version": 2}, "Upgrade"),
+        (good | {"format_version": 3}, "Upgrade"),
         (good | {"card": Payload(marker)}, "not a voicedetect checkpoint"),
         (good | {"frontend": call}, "is not a FrontEnd"),
         (good | {"state": {}}, "incomplete"),

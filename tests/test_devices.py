@@ -2,13 +2,15 @@
 
 import pytest
 import torch
+from helpers import jobs_of
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
-from voicedetect.cli.planning import Planner
-from voicedetect.cli.settings import expand
-from voicedetect.training.examples import WholeSet
-from voicedetect.training.trainer import new_trainer
+from voicedetect.storage.cache import Cache
+from voicedetect.training.extractor import Extractor
+from voicedetect.training.lbfgs import FullBatch
+from voicedetect.training.trainer import Setup
+from voicedetect.training.whole_set import WholeSet
 
 
 class OneDevice(TorchDispatchMode):
@@ -21,7 +23,7 @@ class OneDevice(TorchDispatchMode):
 
 
 def system_of(*settings):
-    return Planner().system(expand("train", ["data.speakers=16", *settings])[0].config)
+    return jobs_of("data.speakers=16", *settings)[0].system
 
 
 @pytest.mark.parametrize(
@@ -39,12 +41,11 @@ def test_a_detector_works_on_its_device_alone(settings):
     feature, model = settings.split()
     detector = system_of(f"feature={feature}", f"model={model}").new_detector().to("meta")
     with OneDevice():
-        (features,) = detector.frontend.each([torch.empty(9000, device="meta")])
-        assert detector.probabilities(features).is_meta
+        assert detector([torch.empty(9000, device="meta")])[0].is_meta
 
 
 def test_a_tensor_left_behind_is_noticed():
-    frontend = system_of("feature=mfcc").frontend
+    frontend = system_of("feature=mfcc").new_detector().frontend
     dct = frontend.dct
     frontend.to("meta").dct = dct
     with OneDevice(), pytest.raises(AssertionError, match="mm"):
@@ -52,10 +53,9 @@ def test_a_tensor_left_behind_is_noticed():
 
 
 def test_lbfgs_sums_its_chunks_on_the_device():
-    system = system_of("feature=wsn")
-    fit = system.new_fit()
-    fit.take(system.new_detector().to("meta"), 0, print)
-    fit.trainer = new_trainer({"accelerator": "cpu"})
+    detector = system_of("feature=wsn").new_detector()
+    fit = FullBatch().attach(Extractor(detector, Cache(), "meta", None)).to("meta")
+    fit.trainer = Setup({"accelerator": "cpu"}).trainer([])
     data = WholeSet(torch.empty(50, 299, device="meta"), torch.empty(50, device="meta"), None)
     with OneDevice():
         assert fit.loss_and_gradient(data, rows=16).is_meta

@@ -8,10 +8,10 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from voicedetect.storage.cache import Cache
+from voicedetect.corpora.download import transfer
 from voicedetect.corpora.svd import SVD
 from voicedetect.corpora.voiced import Voiced
-from voicedetect.corpora.download import transfer
+from voicedetect.storage.cache import Cache
 
 TABLE = "AufnahmeID,AufnahmeTyp,SprecherID\n1,n,1\n2,p,2\n3,p,3\n"
 

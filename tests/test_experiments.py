@@ -1,14 +1,15 @@
 import pandas as pd
 import pytest
+import yaml
 from helpers import write_manifest
 
-from voicedetect.cli.settings import expand, options
+from voicedetect.experiment.configs import shipped
 
 QUICK = ["data.speakers=8", "fold=0", "trainer.max_epochs=1"]
 
 
 def test_every_experiment_is_tested_here():
-    assert set(options("experiment")) == {
+    assert set(shipped("experiment")) == {
         "best",
         "spectral_table1",
         "wsn_table1",
@@ -17,9 +18,11 @@ def test_every_experiment_is_tested_here():
     }
 
 
-def test_experiments_keep_their_sweeps_when_combined():
-    choices = expand("train", ["-m", "experiment=wsn_table1,wsn_table3"])
-    assert [choice.config["feature"].get("T_ms") for choice in choices] == [
+def test_experiments_keep_their_sweeps_when_combined(run):
+    configs = yaml.safe_load_all(
+        run("train", "-m", "experiment=wsn_table1,wsn_table3", "--cfg").out
+    )
+    assert [config["feature"].get("T_ms") for config in configs] == [
         *range(50, 351, 50),
         250,
         None,

@@ -7,21 +7,23 @@ import torch
 from helpers import noise, samples_of
 from torch.nn.utils.rnn import pad_sequence
 
-from voicedetect.cli.settings import options
-from voicedetect.components import build, describe
+from voicedetect import check
 from voicedetect.corpora.synthesiser import Voice, speak
 from voicedetect.errors import UserError
+from voicedetect.experiment.configs import shipped
+from voicedetect.experiment.request import read_spec
 from voicedetect.frontends import spectral
 from voicedetect.frontends.base import FrontEnd
 from voicedetect.frontends.encoder import Encoder
 from voicedetect.frontends.quality import VoiceQuality
 from voicedetect.frontends.smile import OpenSmile
+from voicedetect.parts import Spec, describe
 
 STFT = {"n_fft": 1024, "hop_length": 80, "win_length": 400, "window": "hamming"}
 
 
 def frontend_named(name, request):
-    spec = options("feature")[name]["feature"]
+    spec = shipped("feature")[name]["feature"]
     if "encoder" in spec:
         spec |= {
             "encoder": str(request.getfixturevalue("tiny_encoders") / "wav2vec2"),
@@ -29,7 +31,7 @@ def frontend_named(name, request):
         }
     if "feature_set" in spec:
         pytest.importorskip("opensmile")
-    return build(spec, FrontEnd)
+    return read_spec({"feature": spec}, "feature").build(FrontEnd)
 
 
 def with_librosa(name, samples):
@@ -55,7 +57,7 @@ def test_spectral_features_match_librosa(name, voices, request, monkeypatch):
     np.testing.assert_allclose(features, with_librosa(name, samples), atol=tolerance)
 
 
-@pytest.mark.parametrize("name", options("feature"))
+@pytest.mark.parametrize("name", shipped("feature"))
 def test_features_depend_on_neither_batch_nor_padding(name, voices, request):
     frontend = frontend_named(name, request)
     waveforms = [torch.from_numpy(samples_of(path)) for path in voices["path"][:3]]
@@ -63,10 +65,37 @@ def test_features_depend_on_neither_batch_nor_padding(name, voices, request):
     batch = pad_sequence(waveforms, batch_first=True, padding_value=0.7)
     features, frames = frontend(batch, torch.tensor([len(waveform) for waveform in waveforms]))
     assert features.shape[:2] == (5, frontend.channels)
-    rebuilt = build(describe(frontend), FrontEnd)
+    rebuilt = describe(frontend).build(FrontEnd)
     for row, waveform in enumerate(waveforms):
         alone = rebuilt(waveform[None])[0][0]
         torch.testing.assert_close(features[row, :, : frames[row]], alone, atol=1e-3, rtol=0)
+
+
+@pytest.mark.parametrize("name", shipped("feature"))
+def test_every_front_end_keeps_its_contract_and_names_its_channels(name, request):
+    frontend = frontend_named(name, request)
+    check(frontend)
+    assert frontend.channel_names() != FrontEnd.channel_names(frontend)
+
+
+def test_a_name_stands_over_its_own_channel(voices, request):
+    waveform = torch.from_numpy(samples_of(voices["path"][0]))[None]
+    fusion, mfcc = frontend_named("fusion", request), frontend_named("mfcc_delta", request)
+    fused, frames = (
+        dict(zip(f.channel_names(), f(waveform)[0][0], strict=True)) for f in (fusion, mfcc)
+    )
+    assert fused["mfcc_delta_c3_sd"].item() == pytest.approx(
+        frames["delta_c3"].std(correction=0).item()
+    )
+    assert fused["mfcc_c0_mean"].item() == pytest.approx(frames["c0"].mean().item())
+    tone = torch.sin(2 * torch.pi * 1000 * torch.arange(16000) / 16000)[None]
+    for kind, loudest in (
+        ("spectrogram", "1000_hz"),
+        ("mel", "mel26_1000_hz"),
+        ("wsn", "s1_1035.5_hz"),
+    ):
+        frontend = frontend_named(kind, request)
+        assert frontend.channel_names()[frontend(tone)[0][0].mean(1).argmax()] == loudest
 
 
 @pytest.mark.parametrize("kind", [spectral.Spectrogram, spectral.Mel])
@@ -125,9 +154,9 @@ def test_fixed_windows_hide_the_length_from_whisper(tiny_encoders):
 
 
 def test_an_encoder_with_other_weights_is_refused(tiny_encoders):
-    pinned = describe(Encoder(str(tiny_encoders / "wav2vec2"), layers=[1]))
+    pinned = describe(Encoder(str(tiny_encoders / "wav2vec2"), layers=[1])).plain()
     with pytest.raises(UserError, match="is not revision"):
-        build({**pinned, "encoder": str(tiny_encoders / "wavlm")}, FrontEnd)
+        Spec.from_plain({**pinned, "encoder": str(tiny_encoders / "wavlm")}).build(FrontEnd)
 
 
 def test_voice_quality_finds_the_pitch_and_falls_with_breath_noise():
@@ -135,9 +164,10 @@ def test_voice_quality_finds_the_pitch_and_falls_with_breath_noise():
         voice = Voice(150, 1, 0.6, jitter=0.001, shimmer=0.01, breath_db=breath_db)
         random = np.random.default_rng(0)
         waveform = torch.tensor(speak(voice, "a", 1.0, random))
-        return VoiceQuality()(waveform[None])[0].view(5, -1)[3]
+        values = VoiceQuality()(waveform[None])[0].flatten().tolist()
+        return dict(zip(VoiceQuality().channel_names(), values, strict=True))
 
-    (_, pitch, peak, periodicity, *_), breathy = means(-40), means(0)
-    assert 2 ** (pitch / 12) == pytest.approx(150, rel=0.03)
-    assert breathy[2] < peak - 2
-    assert breathy[3] < periodicity - 1
+    clear, breathy = means(-40), means(0)
+    assert 2 ** (clear["pitch_semitones_p50"] / 12) == pytest.approx(150, rel=0.03)
+    assert breathy["cepstral_peak_db_p50"] < clear["cepstral_peak_db_p50"] - 2
+    assert breathy["periodicity_p50"] < clear["periodicity_p50"] - 1

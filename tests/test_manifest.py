@@ -6,10 +6,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from voicedetect.storage.cache import Cache
 from voicedetect.corpora import sheets
 from voicedetect.corpora.manifest import Manifest
 from voicedetect.errors import UserError
+from voicedetect.storage.cache import Cache
 
 CLEAN = """path,speaker,label,sex,age,date
 audio/Müller.wav,007,healthy,female,31.5,2020-03-25

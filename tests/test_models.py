@@ -3,18 +3,24 @@ import io
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 import torch
+from helpers import TARGET
 from hypothesis import given
 from hypothesis import strategies as st
 from pytorch_lightning import Trainer
+from pytorch_lightning.loggers import CSVLogger
 from scipy import stats
 from sklearn import ensemble, linear_model, svm
 from sklearn.model_selection import LeaveOneGroupOut, cross_val_predict
 from torch import nn
 from torch.utils.data import DataLoader
 
-from voicedetect.components import build, describe
+from voicedetect import Detector, check
+from voicedetect.audio.prepare import Preparation
+from voicedetect.experiment.configs import shipped
+from voicedetect.experiment.request import read_spec
 from voicedetect.frontends.spectral import MFCC
 from voicedetect.frontends.waveform import Waveform
 from voicedetect.models.base import Classifier, TrainingSet
@@ -25,8 +31,9 @@ from voicedetect.models.standardiser import Standardiser
 from voicedetect.models.svm import SVM
 from voicedetect.models.trees import AdaBoost, RandomForest
 from voicedetect.models.views import Frames, Image, Pooled, Segments
-from voicedetect.training.examples import WholeSet
+from voicedetect.parts import describe
 from voicedetect.training.lbfgs import FullBatch
+from voicedetect.training.whole_set import WholeSet
 
 FRAMES = MFCC()
 
@@ -44,7 +51,7 @@ def reloaded(classifier):
     file = io.BytesIO()
     torch.save(classifier.state_dict(), file)
     file.seek(0)
-    twin = build(describe(classifier), Classifier)
+    twin = describe(classifier).build(Classifier)
     twin.load_state_dict(torch.load(file, weights_only=True))
     return twin
 
@@ -77,7 +84,7 @@ def test_inner_folds_keep_speakers_apart():
 
 
 @pytest.mark.parametrize("chunk_rows", [1000, 37])
-def test_lbfgs_under_lightning_matches_plain_torch(chunk_rows):
+def test_lbfgs_under_lightning_matches_plain_torch(chunk_rows, tmp_path):
     data = problem()
     inputs, labels = torch.tensor(data.inputs).double(), torch.tensor(data.labels)
     torch.manual_seed(0)
@@ -102,14 +109,18 @@ def test_lbfgs_under_lightning_matches_plain_torch(chunk_rows):
 
     optimizer.step(closure)
 
-    fit, curve = FullBatch(max_iterations=12, chunk_rows=chunk_rows), []
-    fit.classifier, fit.record = ours, curve.append
-    batch = WholeSet(inputs, labels.double(), data.speakers)
-    quiet = {"logger": False, "enable_checkpointing": False, "enable_progress_bar": False}
-    loader = DataLoader([batch], batch_size=None, collate_fn=lambda whole: whole)
-    Trainer(accelerator="cpu", max_epochs=1, **quiet).fit(fit, loader)
+    class OnTheseNumbers(FullBatch):
+        def training_step(self, _):
+            self.fit_whole(WholeSet(inputs, labels.double(), data.speakers))
 
-    assert [point["train_loss"] for point in curve] == pytest.approx(expected, rel=1e-7)
+    fit, logger = OnTheseNumbers(max_iterations=12, chunk_rows=chunk_rows), CSVLogger(tmp_path)
+    fit.detector = Detector(TARGET, Preparation(), FRAMES, Frames(), ours)
+    quiet = {"enable_checkpointing": False, "enable_progress_bar": False}
+    Trainer(accelerator="cpu", max_epochs=1, logger=logger, **quiet).fit(fit, DataLoader([0]))
+
+    assert pd.read_csv(f"{logger.log_dir}/metrics.csv")["train_loss"].tolist() == pytest.approx(
+        expected, rel=1e-7
+    )
     for mine, theirs in zip(ours.parameters(), plain.parameters(), strict=True):
         torch.testing.assert_close(mine, theirs, atol=1e-6, rtol=0)
 
@@ -124,7 +135,8 @@ def test_lbfgs_under_lightning_matches_plain_torch(chunk_rows):
     ],
 )
 def test_the_majority_decides_and_a_tie_goes_to_the_mean(probabilities, decision):
-    assert Frames().decide(torch.tensor(probabilities).double(), 0.5) == pytest.approx(decision)
+    score, prediction = TARGET.decide(torch.tensor(probabilities).logit(), True, 0.5)
+    assert (score, prediction == "pathological") == pytest.approx(decision)
 
 
 def test_pooled_statistics_match_scipy():
@@ -186,10 +198,18 @@ def test_the_stack_prefers_the_useful_block_and_is_calibrated():
 def test_the_mlps_gradient_is_autograds(settled_rows):
     torch.manual_seed(0)
     ours, inputs, upstream = MLP((6,), hidden=16), torch.randn(10, 6), torch.randn(10)
+    inputs.requires_grad_()
     nn.init.normal_(ours.inner.bias)
     upstream[:settled_rows] = 0
     plain = ours.outer(ours.inner(inputs).relu()).diff()[:, 0]
     gradients = [
-        torch.autograd.grad(out, ours.parameters(), upstream) for out in (ours(inputs), plain)
+        torch.autograd.grad(out, [inputs, *ours.parameters()], upstream)
+        for out in (ours(inputs), plain)
     ]
     torch.testing.assert_close(*gradients)
+
+
+@pytest.mark.parametrize("name", shipped("model"))
+def test_every_classifier_keeps_its_contract(name):
+    shape = {"cnnnet": (1, 400), "cnn2d": (13, 64), "mlp": (30,)}.get(name, (4, 13))
+    check(read_spec(shipped("model")[name], "classifier").build(Classifier, shape=shape))

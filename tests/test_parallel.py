@@ -8,7 +8,7 @@ import torch
 from conftest import TINY
 from helpers import TRAIN, predictions_in
 
-from voicedetect.cli.launching import free_seat
+from voicedetect.cli.seats import free_seat
 
 SWEEP = [
     "feature=wsn",
@@ -51,24 +51,35 @@ def test_launchers_give_the_sequential_predictions(train, tmp_path, one_thread, 
     assert launched.drop(columns="path").equals(in_sequence.drop(columns="path"))
 
 
-def test_two_processes_see_one_loss_and_test_each_recording_once(train, tmp_path, one_thread):
-    sweep = [*SWEEP, "data.speakers=14", "model=svm,mlp,dnn"]
-    done = train_apart(tmp_path / "team", *sweep, "trainer.devices=2")
+def test_two_processes_fit_as_one_does_and_test_each_recording_once(train, tmp_path, one_thread):
+    # The DNN has no batch norm or dropout, and its 8 examples make two whole batches.
+    sweep = [*SWEEP, "data.speakers=20", "fold=1", "model=svm,mlp,dnn", "trainer.max_epochs=4"]
+    sweep += ["model.fit.batch_size=4", "model.fit.optimizer=sgd", "model.fit.chunk_rows=50"]
+    done = train_apart(tmp_path / "team", *sweep, "trainer.devices=2", "logger=wandb")
     assert done.stdout.count("control:age") == 1
-    for system in (tmp_path / "team/out").glob("wsn-*"):
-        assert (
-            predictions_in(system, "fold*/predictions.csv")["speaker"].value_counts().tolist()
-            == [1] * 14
-        )
+    folders = tmp_path / "team/out", train(*sweep).folder
+    for model, processes in (("svm", 1), ("mlp", 2), ("dnn", 2)):
+        ours, theirs = (next(folder.glob(f"wsn-{model}-*/fold1")) for folder in folders)
+        record = json.loads((ours / "metrics.json").read_text())
+        assert record["environment"]["processes"] == processes
+        together, alone = (pd.read_csv(fold / "predictions.csv") for fold in (ours, theirs))
+        assert together["speaker"].tolist() == alone["speaker"].tolist()
+        if model != "mlp":  # whose minimum moves with rounding
+            assert together["score"].tolist() == pytest.approx(alone["score"].tolist(), abs=1e-5)
+        if model != "svm":  # later losses agree only if the earlier gradients did
+            losses = [
+                pd.read_csv(f / "training.csv")["train_loss"][:6].tolist() for f in (ours, theirs)
+            ]
+            assert losses[0] == pytest.approx(losses[1], rel=1e-4)
+            assert losses[0][-1] < 0.99 * losses[0][0]
 
-    alone = train(*sweep, "model=mlp").folder
-    (ours,), (theirs,) = (f.glob("wsn-mlp-*/fold1") for f in (tmp_path / "team/out", alone))
-    assert json.loads((ours / "metrics.json").read_text())["environment"]["processes"] == 2
-    # Later losses agree only if the earlier gradients did.
-    losses = [
-        pd.read_csv(folder / "training.csv")["train_loss"][:6].tolist() for folder in (ours, theirs)
-    ]
-    assert losses[0] == pytest.approx(losses[1], rel=1e-3)
+
+def test_a_surrounding_slurm_job_is_not_taken_for_our_processes(train, monkeypatch):
+    monkeypatch.setenv("SLURM_NTASKS", "4")
+    monkeypatch.setenv("SLURM_JOB_NAME", "mine")
+    assert (
+        len(predictions_in(train("feature=mfcc", "model=dnn", "trainer.max_epochs=1").folder)) == 8
+    )
 
 
 def test_running_jobs_hold_different_seats(tmp_path):

@@ -3,15 +3,22 @@ import hashlib
 import numpy as np
 import pandas as pd
 import pytest
+from helpers import TARGET
 from hypothesis import given
 from hypothesis import strategies as st
 
-from voicedetect.corpora.base import recordings
+from voicedetect.corpora.base import Corpus, recordings
 from voicedetect.errors import UserError
 from voicedetect.protocol.cohorts import select_cohort
 from voicedetect.protocol.folds import split_fold
 from voicedetect.protocol.overlap import find_overlap, training_digests
-from voicedetect.protocol.study import Protocol, design_study
+from voicedetect.protocol.study import Protocol
+from voicedetect.protocol.study import design_study as design
+
+
+def design_study(table, protocol):
+    return design(Corpus("clinic", None, "", table), TARGET, protocol)
+
 
 seeds = st.integers(0, 10_000)
 
@@ -61,7 +68,7 @@ def test_folds_are_stratified(seed):
 )
 def test_cohorts_are_balanced_first_visits_and_account_for_everyone(seed, choice):
     table, (cohort, strata) = clinic(seed), choice
-    chosen, left_out = select_cohort(table, cohort, seed)
+    chosen, left_out = select_cohort(table, TARGET, cohort, seed)
     assert len(chosen) + left_out.total() == len(table)
     assert set(chosen["date"]) == {"2000-01-01"}
     assert (chosen.groupby("speaker").size() == 2).all()

@@ -107,3 +107,17 @@ def test_the_page_in_chromium(out, tmp_path):
 
 def test_an_empty_folder_has_no_report(run, tmp_path):
     assert "holds no tested fold" in run("report", tmp_path).err
+
+
+def test_the_cautions_stay_short_for_many_systems(train):
+    sweep = ["feature=mfcc", "model=svm", "model.classifier.C=range(1,13)"]
+    cautions = train(*sweep).out.rpartition("\n\n")[2].splitlines()
+    assert "Missing fold 1: 12 of 12 systems." in cautions
+    assert len(cautions) <= 5
+    assert max(map(len, cautions)) < 250
+
+
+def test_people_read_names_and_no_digests(out):
+    for file in out.glob("tables/*.tex"):
+        assert not re.search(r"mfcc-\w+-[0-9a-f]{8}", file.read_text(encoding="utf-8"))
+    assert "mfcc + svm &" in next(out.glob("tables/ranking-*.tex")).read_text(encoding="utf-8")

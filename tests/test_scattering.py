@@ -85,3 +85,21 @@ def test_stays_in_float32_under_mixed_precision():
 
 
 SHARED = Scattering()
+
+
+@pytest.mark.parametrize("settings", [{}, {"T_ms": 100, "bandwidth_hz": 3000}])
+def test_the_kymatio_backend_is_kymatio_and_agrees_with_the_fast_one(settings):
+    waveform, fast = noise(20_333).requires_grad_(), Scattering(**settings)
+    features = Scattering(**settings, backend="kymatio")(waveform[None])[0][0]
+    wide = Scattering(fast.T_ms)
+    rows = [row for row, path in enumerate(wide.path_hz) if path[0] <= fast.bandwidth_hz]
+    assert torch.equal(features, stock(wide, waveform)[rows])
+    assert (features - fast(waveform.detach()[None])[0][0])[:, EDGE:-EDGE].abs().max() < 1e-3
+    assert torch.autograd.grad(features.sum(), waveform)[0].abs().max() > 0
+
+
+def test_not_even_the_last_bit_depends_on_the_batch():
+    """L-BFGS would amplify it, and a fold's result would depend on which job filled the cache."""
+    waveforms = [noise(length, length) for length in (5000, 5100, 30_000, 30_100, 30_200, 41_000)]
+    for together, waveform in zip(SHARED.each(waveforms), waveforms, strict=True):
+        assert torch.equal(together, SHARED.each([waveform])[0])

@@ -1,16 +1,15 @@
 import numpy as np
 import pytest
-from helpers import scored
+from helpers import TARGET, scored
 from hypothesis import assume, given
 from hypothesis import strategies as st
 from scipy import optimize, stats
 from sklearn import metrics as sk
 
+from voicedetect.protocol.targets.rates import from_roc, weighted_roc
 from voicedetect.results.comparisons import holm, paired_test
 from voicedetect.results.controls import control_predictions
 from voicedetect.results.intervals import bootstrap, wilson
-from voicedetect.analysis.metrics import metrics
-from voicedetect.protocol.targets.rates import from_roc, weighted_roc
 
 # Twentieths, so that scores tie as shares of votes do.
 outcomes = st.lists(st.tuples(st.booleans(), st.integers(0, 20)), min_size=4, max_size=60)
@@ -24,7 +23,7 @@ def test_metrics_match_scikit_learn(pairs):
     fpr, tpr, _ = sk.roc_curve(ill, scores)
     # Along the curve, fpr + tpr rises strictly, and the error rates are equal where it is 1.
     along = optimize.brentq(lambda t: np.interp(t, range(len(fpr)), fpr + tpr) - 1, 0, len(fpr) - 1)
-    assert metrics(scored(ill, scores)) == pytest.approx(
+    assert TARGET.measure(scored(ill, scores)) == pytest.approx(
         {
             "accuracy": sk.accuracy_score(ill, flagged),
             "balanced_accuracy": sk.balanced_accuracy_score(ill, flagged),
@@ -42,7 +41,7 @@ def test_metrics_match_scikit_learn(pairs):
 
 def test_undefined_metrics_have_no_number():
     def undefined(table):
-        return {name for name, value in metrics(table).items() if value is None}
+        return {name for name, value in TARGET.measure(table).items() if value is None}
 
     assert undefined(scored([0, 1], [0.1, 0.2])) == {"precision", "mcc"}
     one_class = {"balanced_accuracy", "specificity", "mcc", "eer", "auc"}
@@ -70,7 +69,7 @@ def test_intervals_cover_at_their_rate_when_speakers_repeat():
         own = 0.96 * random.normal(size=speakers)[speaker] + 0.28 * random.normal(size=len(ill))
         scores = stats.norm.cdf(own + 1.2 * ill - 0.6)
         table = scored(ill, scores, speaker=speaker.astype(str), fold=speaker // 2 % 3)
-        intervals = bootstrap(table, resamples=250)
+        intervals = bootstrap(table, TARGET, resamples=250)
         for name, value in truth.items():
             covered[name] += intervals[name][0] <= value <= intervals[name][1]
     assert all(0.9 <= count / trials <= 0.99 for count in covered.values()), covered
@@ -80,7 +79,7 @@ def test_wilson_matches_scipy():
     expected = stats.binomtest(3, 3).proportion_ci(method="wilson")
     assert wilson(1.0, 3) == pytest.approx(tuple(expected))
     faultless = scored([0, 1] * 3, [0, 1] * 3)
-    assert bootstrap(faultless)["sensitivity"] == pytest.approx(tuple(expected))
+    assert bootstrap(faultless, TARGET)["sensitivity"] == pytest.approx(tuple(expected))
 
 
 def outcomes_of(right, repeats=1):
@@ -106,7 +105,7 @@ def test_controls_find_batches_of_dates_and_not_noise():
     month = random.integers(1, 7, count)
     table = scored(month % 2, np.zeros(count), fold=np.arange(count) % 4, path="", sex="")
     table = table.assign(date=[f"2020-0{m}-01" for m in month], age=random.normal(40, 9, count))
-    controls = control_predictions(table.assign(duration=1.0, level=np.nan), range(4))
+    controls = control_predictions(table.assign(duration=1.0, level=np.nan), TARGET, range(4))
     accuracy = (controls["label"] == controls["prediction"]).groupby(controls["control"]).mean()
     assert set(accuracy.index) == {"age", "date"}
     assert accuracy["date"] > 0.95

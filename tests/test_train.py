@@ -8,7 +8,7 @@ import torch
 from helpers import predictions_in, samples_of, write_audio, write_manifest
 
 from voicedetect import Detector
-from voicedetect.cli.settings import options
+from voicedetect.experiment.configs import shipped
 from voicedetect.frontends.base import FrontEnd
 
 SPECTRAL = ["feature=mfcc", "model=svm"]
@@ -105,7 +105,7 @@ def test_trainer_limits_suit_mixed_sweeps_and_never_leave_a_network_untrained(tr
     assert "take no step" in result.err
     (finished,) = result.folder.glob("*/fold0")
     assert finished.parent.name.startswith("mfcc-svm")
-    assert finished.parent.name in result.out
+    assert "mfcc + svm" in result.out
 
 
 def test_a_second_sweep_computes_no_feature_and_decodes_no_file(train, tmp_path, monkeypatch):
@@ -130,7 +130,7 @@ def test_augmentation_changes_the_fit_and_bypasses_the_cache(train, tmp_path, mo
 
 def test_mp3_rates_share_one_fit(train, monkeypatch):
     train(*SPECTRAL, "mp3_kbps=8")
-    monkeypatch.setattr("voicedetect.training.job.Job.fit", None)
+    monkeypatch.setattr("voicedetect.experiment.job.Job.fit", None)
     folder = train(*SPECTRAL, "mp3_kbps=[8,128]").folder
     clean, high, low = (pd.read_csv(f)["score"] for f in sorted(folder.glob("*/*/predictions.csv")))
     assert 0 < (high - clean).abs().mean() < (low - clean).abs().mean()
@@ -246,7 +246,7 @@ def test_all_unusable_files_are_listed_at_once_or_left_out_on_the_record(
 
 def test_a_finished_fold_is_skipped_and_a_change_is_not_mistaken_for_it(train, voices, tmp_path):
     table = voices.assign(path=[shutil.copy(path, tmp_path) for path in voices["path"]])
-    settings = [*write_manifest(tmp_path / "my.csv", table), *SPECTRAL]
+    settings = [*write_manifest(tmp_path / "my.csv", table), "feature=mfcc", "model=logreg"]
     train(*settings)
     assert "already finished" in train(*settings).err
     for change in ("seed=1", "split_seed=1", "audio.trim=false", "model.classifier.C=2", "folds=3"):
@@ -264,9 +264,9 @@ def tiny(feature, request):
     return ["feature.n_fft=400"] * (feature == "spectrogram")
 
 
-@pytest.mark.parametrize("feature", options("feature"))
+@pytest.mark.parametrize("feature", shipped("feature"))
 def test_every_pair_trains_and_reloads_or_is_refused(train, request, feature):
-    models = set(options("model"))
+    models = set(shipped("model"))
     fitting = (
         models
         - {"cnnnet"}

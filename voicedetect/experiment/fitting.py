@@ -26,7 +26,7 @@ from voicedetect.training.extractor import Extractor
 from voicedetect.training.feature_cache import ExampleMemory
 from voicedetect.training.fit import Fit
 from voicedetect.training.module import DetectorModule
-from voicedetect.training.trainer import Setup, run_fit, run_test
+from voicedetect.training.trainer import FitLog, Setup, run_fit, run_test
 from voicedetect.version import VERSION
 
 INNER_FOLDS = 3
@@ -53,16 +53,14 @@ class Runner:
         """On the rows of `table` that are not in `fold`."""
         started, recipe = time.perf_counter(), system.recipe
         seed_everything(system.seed, verbose=False)
-        detector, curves, outcome = system.new_detector(), [], {}
+        detector, curves, outcome = system.new_detector(), [], dict[str, Any]()
         if recipe.finetune:
-            fit, curve = self._stage(
-                system, recipe.finetune, _with_gradient(detector), table, fold, setup
-            )
-            curves, outcome = [curve], {"finetune": fit.outcome(curve)}
-        fit, curve = self._stage(system, recipe.fit, detector, table, fold, setup)
-        outcome |= {**fit.outcome(curve), "seconds": round(time.perf_counter() - started, 2)}
-        machine = environment(fit.trainer.strategy.root_device, fit.trainer.world_size)
-        return Fitted(detector.eval(), pd.concat([*curves, curve]), outcome, machine)
+            log = self._stage(system, recipe.finetune, _with_gradient(detector), table, fold, setup)
+            curves, outcome = [log.curve], {"finetune": log.outcome}
+        log = self._stage(system, recipe.fit, detector, table, fold, setup)
+        outcome |= {**log.outcome, "seconds": round(time.perf_counter() - started, 2)}
+        machine = environment(log.device, log.processes)
+        return Fitted(detector.eval(), pd.concat([*curves, log.curve]), outcome, machine)
 
     def score(
         self, detector: Detector, table: pd.DataFrame, setup: Setup, mp3_kbps: int | None = None
@@ -96,19 +94,19 @@ class Runner:
         table: pd.DataFrame,
         fold: int | str,
         setup: Setup,
-    ) -> tuple[Fit, pd.DataFrame]:
+    ) -> FitLog:
         fit: Fit = how.build(Fit)
         extractor = self._extractor(detector, setup, revisits=bool(fit.batch_size))
         fit.attach(extractor).seed = system.seed
         split = split_fold(table, fold, fit.validation_share, system.recipe.split_seed or 0)
         augmentation = system.recipe.augmentation
         data = VoiceDataModule(split, extractor, fit.batch_size, augmentation, seed=system.seed)
-        curve = run_fit(fit, data, setup)
+        log = run_fit(fit, data, setup)
         require(
             all(value.isfinite().all() for value in detector.parameters()),
             f"Training {system.name} diverged. Lower model.fit.learning_rate.",
         )
-        return fit, curve
+        return log
 
     def _extractor(self, detector: Detector, setup: Setup, revisits: bool) -> Extractor:
         # Frames and segments are as large as the features, so not worth holding for one use.

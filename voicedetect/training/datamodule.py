@@ -1,7 +1,6 @@
 """Streams the waveforms of a split's sides."""
 
 import random
-from collections.abc import Iterable
 from typing import Any
 
 import pandas as pd
@@ -14,7 +13,7 @@ from voicedetect.parts import describe
 from voicedetect.protocol.folds import Split
 from voicedetect.storage.digests import fingerprint
 from voicedetect.training.clips import Augmented, Batch, Clip, Compressed
-from voicedetect.training.datasets import Recordings, Segments
+from voicedetect.training.datasets import ByLength, Recordings, Segments
 from voicedetect.training.extractor import Extractor
 
 _BATCH_SECONDS = {"cpu": 120, "cuda": 2000}
@@ -58,12 +57,13 @@ class VoiceDataModule(LightningDataModule):
     def each_training_clip(self) -> DataLoader:
         """In an order that differs between jobs, which then fill a cold cache for each other."""
         assert self.trainer is not None
-        recordings = self._training(epoch=0)
-        batches = self._by_length(recordings)
+        batches = self._by_length(self._training(epoch=0))
         job = [describe(self.extractor.detector.classifier).plain(), self.trainer.global_rank]
-        random.Random(fingerprint(job, self.split.train["digest"].tolist())).shuffle(batches)
+        random.Random(fingerprint(job, self.split.train["digest"].tolist())).shuffle(
+            batches.batches
+        )
         # Its own generator, so that this pass draws none of the fit's random numbers.
-        return _loader(recordings, batches, torch.Generator())
+        return DataLoader(batches, None, collate_fn=_as_is, generator=torch.Generator())
 
     def val_dataloader(self) -> DataLoader:
         # Every process validates on all of it, so none is padded with repeats.
@@ -95,18 +95,13 @@ class VoiceDataModule(LightningDataModule):
         return [Clip._make((*row, effect)) for row in zip(*columns, speakers, truth, strict=True)]
 
     def _in_order(self, clips: list[Clip]) -> DataLoader:
-        recordings = Recordings(clips, self.extractor)
-        return _loader(recordings, self._by_length(recordings))
+        return DataLoader(
+            self._by_length(Recordings(clips, self.extractor)), None, collate_fn=_as_is
+        )
 
-    def _by_length(self, recordings: Recordings) -> list[list[int]]:
+    def _by_length(self, recordings: Recordings) -> ByLength:
         device = self.extractor.detector.device.type
-        return recordings.by_length(_BATCH_SECONDS.get(device, _BATCH_SECONDS["cpu"]))
-
-
-def _loader(
-    recordings: Recordings, batches: Iterable[list[int]], generator: torch.Generator | None = None
-) -> DataLoader:
-    return DataLoader(recordings, batch_sampler=batches, collate_fn=_as_is, generator=generator)
+        return ByLength(recordings, _BATCH_SECONDS.get(device, _BATCH_SECONDS["cpu"]))
 
 
 def _as_is(batch: Any) -> Any:

@@ -25,14 +25,23 @@ class Recordings(Dataset):
         truth = torch.tensor([clip.truth for clip in clips], dtype=torch.float32)
         return Batch(list(rows), clips, [read.get(clip.key) for clip in clips], truth)
 
-    def by_length(self, seconds: float) -> list[list[int]]:
-        """Batches of rows of similar length, each with at most `seconds` of audio or one row."""
-        batches: list[list[int]] = []
-        for row in sorted(range(len(self)), key=lambda row: self.clips[row].seconds):
-            if not batches or (len(batches[-1]) + 1) * self.clips[row].seconds > seconds:
-                batches.append([])
-            batches[-1].append(row)
-        return batches
+
+class ByLength(Dataset):
+    """Whole batches of recordings of similar length: at most `seconds` of audio, or one."""
+
+    def __init__(self, recordings: Recordings, seconds: float) -> None:
+        self.recordings, clips = recordings, recordings.clips
+        self.batches: list[list[int]] = []
+        for row in sorted(range(len(clips)), key=lambda row: clips[row].seconds):
+            if not self.batches or (len(self.batches[-1]) + 1) * clips[row].seconds > seconds:
+                self.batches.append([])
+            self.batches[-1].append(row)
+
+    def __len__(self) -> int:
+        return len(self.batches)
+
+    def __getitem__(self, index: int) -> Batch:
+        return self.recordings.__getitems__(self.batches[index])
 
 
 class Segments(Dataset):

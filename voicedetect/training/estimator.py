@@ -3,6 +3,7 @@
 from typing import Any
 
 import pandas as pd
+import torch
 
 from voicedetect.frontends.base import Output
 from voicedetect.models.base import Estimator, TrainingSet
@@ -22,5 +23,5 @@ class EstimatorFit(WholeSetFit):
         blocks = frontend.blocks() if frontend.output is Output.VECTOR else [inputs.shape[1]]
         self._chosen = estimator.fit(TrainingSet(inputs, labels, data.speakers, blocks, self.seed))
 
-    def outcome(self, curve: pd.DataFrame) -> dict[str, Any]:
+    def outcome(self, curve: pd.DataFrame, device: torch.device) -> dict[str, Any]:
         return self._chosen or {}

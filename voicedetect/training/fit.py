@@ -3,6 +3,7 @@
 from typing import Any, ClassVar
 
 import pandas as pd
+import torch
 
 from voicedetect.parts import Part
 from voicedetect.training.module import DetectorModule
@@ -23,6 +24,6 @@ class Fit(Part, DetectorModule):
         """Those of the Trainer's settings that this way of fitting decides."""
         return {}
 
-    def outcome(self, curve: pd.DataFrame) -> dict[str, Any]:
+    def outcome(self, curve: pd.DataFrame, device: torch.device) -> dict[str, Any]:
         """How the fit went, for metrics.json, given what it logged."""
         return {}

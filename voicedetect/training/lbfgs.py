@@ -60,12 +60,9 @@ class FullBatch(WholeSetFit):
             self.optimizers().step(closure)  # type: ignore[union-attr, arg-type]
         self.log("train_loss", losses[-1], logger=False, batch_size=len(data.truth))
 
-    def outcome(self, curve: pd.DataFrame) -> dict[str, Any]:
-        loss, rows = (
-            float(curve["train_loss"].iloc[-1]),
-            self._rows(self.trainer.strategy.root_device),
-        )
-        return {"evaluations": len(curve), "loss": loss, "chunk_rows": rows}
+    def outcome(self, curve: pd.DataFrame, device: torch.device) -> dict[str, Any]:
+        loss = float(curve["train_loss"].iloc[-1])
+        return {"evaluations": len(curve), "loss": loss, "chunk_rows": self._rows(device)}
 
     def loss_and_gradient(self, data: WholeSet, rows: int) -> Tensor:
         """Returns the loss, and leaves its gradient in each parameter."""

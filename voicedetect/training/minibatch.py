@@ -38,13 +38,15 @@ class Minibatch(Fit):
         self.optimizer, self.learning_rate = optimizer, learning_rate
         self.batch_size, self.patience = batch_size, patience
         self.validation_share = validation_share
+        self._train_losses: list[Tensor] = []
 
     def configure_callbacks(self) -> list[Callback]:
-        # Not strict, so that `trainer.limit_val_batches=0` trains to the last epoch.
-        return [
-            _Patience("validation_loss", patience=self.patience, strict=False),
-            KeepBestWeights(),
-        ]
+        # Lightning drops the Trainer's callbacks of any type that is returned here.
+        stopping = list(self.trainer.early_stopping_callbacks)
+        if all(callback.monitor != "validation_loss" for callback in stopping):
+            # Not strict, so that `trainer.limit_val_batches=0` trains to the last epoch.
+            stopping.append(EarlyStopping("validation_loss", patience=self.patience, strict=False))
+        return [*stopping, KeepBestWeights()]
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
         rates = dict.fromkeys(self.detector.parameters(), self.learning_rate)
@@ -76,16 +78,19 @@ class Minibatch(Fit):
 
     def training_step(self, batch: Batch) -> Tensor:
         outputs, truth, _ = self.outputs(batch)
-        loss = self.detector.target.loss(outputs, truth).mean()
-        by_epoch: dict[str, Any] = {"on_step": False, "on_epoch": True, "sync_dist": True}
-        self.log("train_loss", loss, batch_size=len(truth), prog_bar=True, **by_epoch)
-        return loss
+        losses = self.detector.target.loss(outputs, truth)
+        self._train_losses.append(losses.detach())
+        return losses.mean()
 
-    def outcome(self, curve: pd.DataFrame) -> dict[str, Any]:
+    def on_train_epoch_end(self) -> None:
+        # Once an epoch, as one call of `self.log` takes as long as a small network's step.
+        if self._train_losses:
+            self.log(
+                "train_loss", torch.cat(self._train_losses).mean(), sync_dist=True, prog_bar=True
+            )
+            self._train_losses.clear()
+
+    def outcome(self, curve: pd.DataFrame, device: torch.device) -> dict[str, Any]:
         validated = curve.dropna(subset="validation_loss") if "validation_loss" in curve else []
         best = int(curve["epoch"][curve["validation_loss"].idxmin()]) if len(validated) else None
         return {"epochs": int(curve["epoch"].max()), "best_epoch": best}
-
-
-class _Patience(EarlyStopping):
-    """A type of its own, or Lightning would drop a user's EarlyStopping in favour of this one."""

@@ -22,6 +22,7 @@ class DetectorModule(LightningModule):
         self.validation_metrics = _prefixed(target.running_metrics(every=False), "validation_")
         self.test_metrics = _prefixed(target.running_metrics(every=True), test_prefix)
         self.decisions: dict[int, Decision] = {}  # of the last test, by row
+        self._validation_losses: list[Tensor] = []
         return self
 
     def forward(
@@ -32,16 +33,24 @@ class DetectorModule(LightningModule):
 
     def validation_step(self, batch: Batch) -> None:
         outputs, truth, counts = self.outputs(batch)
-        loss = self.detector.target.loss(outputs, truth).mean()
-        self.log("validation_loss", loss, batch_size=len(truth), sync_dist=True, prog_bar=True)
+        self._validation_losses.append(self.detector.target.loss(outputs, truth))
         decisions = [self.detector.decide(own) for own in outputs.split(counts)]
-        self._log_metrics(self.validation_metrics, decisions, batch)
+        self._update(self.validation_metrics, decisions, batch)
+
+    def on_validation_epoch_end(self) -> None:
+        loss = torch.cat(self._validation_losses).mean()
+        self._validation_losses.clear()
+        self.log("validation_loss", loss, sync_dist=True, prog_bar=True)
+        self._log_all(self.validation_metrics)
 
     def test_step(self, batch: Batch) -> dict[str, list[Decision]]:
         decisions = self.predict_step(batch)
         self.decisions.update(zip(batch.rows, decisions, strict=True))
-        self._log_metrics(self.test_metrics, decisions, batch)
+        self._update(self.test_metrics, decisions, batch)
         return {"decisions": decisions}
+
+    def on_test_epoch_end(self) -> None:
+        self._log_all(self.test_metrics)
 
     def predict_step(self, batch: Batch) -> list[Decision]:
         # One at a time, so that not even a score's rounding depends on its batch.
@@ -64,14 +73,18 @@ class DetectorModule(LightningModule):
         # In one piece, as batch norm must see the whole batch.
         return self.detector.classifier(self.detector.standardiser(inputs)), truth, counts
 
-    def _log_metrics(self, metrics: nn.ModuleList, decisions: list[Decision], batch: Batch) -> None:
+    def _update(self, metrics: nn.ModuleList, decisions: list[Decision], batch: Batch) -> None:
         classes, truth = self.detector.target.classes, batch.truth.long()
         predictions = truth.new_tensor([classes.index(d.prediction) for d in decisions])
         scores = batch.truth.new_tensor([d.score for d in decisions])
         for collection, answers in zip(metrics, (predictions, scores), strict=True):
             assert isinstance(collection, MetricCollection)
             collection.update(answers, truth)
-            self.log_dict(collection, batch_size=len(truth))
+
+    def _log_all(self, metrics: nn.ModuleList) -> None:
+        for collection in metrics:
+            assert isinstance(collection, MetricCollection)
+            self.log_dict(collection)
 
 
 def _prefixed(collections: Sequence[MetricCollection], prefix: str) -> nn.ModuleList:

@@ -74,8 +74,15 @@ class Setup:
         return {"devices": devices[:1] if isinstance(devices, list) else 1, "strategy": "auto"}
 
 
-def run_fit(fit: Fit, data: VoiceDataModule, setup: Setup) -> pd.DataFrame:
-    """Returns what was logged: a row per epoch, or per evaluation of L-BFGS."""
+@dataclass(frozen=True)
+class FitLog:
+    curve: pd.DataFrame  # a row per epoch, or per evaluation of L-BFGS
+    outcome: dict[str, Any]
+    device: torch.device
+    processes: int
+
+
+def run_fit(fit: Fit, data: VoiceDataModule, setup: Setup) -> FitLog:
     decided = fit.trainer_settings() | ({} if fit.uses_gradients else setup.one_device())
     decided["reload_dataloaders_every_n_epochs"] = int(bool(data.augmentation))
     # A single epoch gives them nothing to watch.
@@ -95,7 +102,8 @@ def run_fit(fit: Fit, data: VoiceDataModule, setup: Setup) -> pd.DataFrame:
         "train_loss" in curve or not fit.uses_gradients,
         "The trainer settings let the network take no step. Lift their limits.",
     )
-    return curve
+    device = trainer.strategy.root_device
+    return FitLog(curve, fit.outcome(curve, device), device, trainer.num_devices)
 
 
 def run_test(module: DetectorModule, data: VoiceDataModule, setup: Setup) -> list[Decision]:

@@ -1,0 +1,235 @@
+import io
+import os
+import subprocess
+import sys
+
+import own_parts
+import pandas as pd
+import pytest
+import torch
+from helpers import ROOT, predictions_in, systems_in
+from torch import nn
+
+import voicedetect as vd
+from voicedetect.errors import UserError
+from voicedetect.frontends.base import FrontEnd
+from voicedetect.models.base import Classifier
+
+TINY = {"data.speakers": 16, "folds": 2, "trainer.max_epochs": 2}
+CONFIGS = {
+    "data/clinic.yaml": "name: clinic\n_target_: own_parts.Clinic\nsize: 16",
+    "feature/energy.yaml": "# @package _global_\ndefaults:\n  - /model: logreg\n"
+    "feature:\n  name: energy\n  _target_: own_parts.Energy",
+    "model/mine.yaml": "name: mine\nview:\n  _target_: voicedetect.models.views.Pooled\n"
+    "classifier:\n  _target_: own_parts.Perceptron\n  layer: 5\n"
+    "fit:\n  _target_: voicedetect.training.minibatch.Minibatch",
+}
+
+
+@pytest.fixture
+def config_dir(tmp_path):
+    for name, text in CONFIGS.items():
+        (tmp_path / "conf" / name).parent.mkdir(parents=True)
+        (tmp_path / "conf" / name).write_text(text)
+    return tmp_path / "conf"
+
+
+def test_a_checkpoint_imports_a_users_module_only_with_their_word(train, config_dir, tmp_path):
+    own = ["data=clinic", "feature=energy", "model=mine", "trainer.max_epochs=2"]
+    folder = train("--config-dir", config_dir, *own).folder
+    saved, (file,) = predictions_in(folder), folder.glob("energy-mine-*/fold0/model.ckpt")
+    assert vd.Detector.load(file).predict(saved["path"][0])[0].score == saved["score"][0]
+
+    script = "import sys; from voicedetect.cli.main import main; status = main(sys.argv[1:]); "
+    script += "print('own_parts' in sys.modules, file=sys.stderr); sys.exit(status)"
+
+    def predict(*flags, path=""):
+        command = [sys.executable, "-c", script, "predict", file, saved["path"][0], *flags]
+        environment = {**os.environ, "PYTHONPATH": f"{ROOT / 'tests'}{os.pathsep}{path}"}
+        return subprocess.run(command, capture_output=True, text=True, env=environment)
+
+    refused = predict()
+    assert (refused.returncode, refused.stderr.split()[-1]) == (2, "False")
+    assert "--allow own_parts" in refused.stderr
+    package = tmp_path / "site/own-1.0.dist-info"
+    package.mkdir(parents=True)
+    (package / "METADATA").write_text("Name: own\nVersion: 1.0\n")
+    (package / "entry_points.txt").write_text("[voicedetect.parts]\nown = own_parts\n")
+    for done in (predict("--allow", "own_parts"), predict(path=package.parent)):
+        score = pd.read_csv(io.StringIO(done.stdout))["score"][0]
+        assert score == pytest.approx(saved["score"][0], abs=1e-5)
+
+
+@pytest.mark.parametrize("key", ["part", "_target_"])
+def test_a_nested_part_of_a_checkpoint_is_not_imported_either(
+    checkpoint, tmp_path, monkeypatch, key
+):
+    (tmp_path / "intruder.py").write_text("raise SystemExit('imported')")
+    monkeypatch.syspath_prepend(tmp_path)
+    fusion = {"part": "fusion", "parts": {"a": {key: "intruder.Part"}}}
+    torch.save(torch.load(checkpoint) | {"frontend": fusion}, tmp_path / "bad.ckpt")
+    with pytest.raises(UserError, match="intruder|needs a _target_"):
+        vd.Detector.load(tmp_path / "bad.ckpt")
+
+
+def test_a_class_is_enough_in_python(tmp_path):
+    parts = {"feature": own_parts.Energy, "model": own_parts.Centroids}
+    results = vd.cross_validate(own_parts.Clinic(16), **parts, settings={"folds": 2})
+    assert results.summary["name"][0] == "energy + centroids"
+    assert len(results.predictions) == 16
+
+
+def test_editing_a_part_makes_a_new_system_and_new_features(tmp_path):
+    def scores(power):
+        scope = {"FrontEnd": FrontEnd, "__name__": "notebook"}
+        exec(
+            f"def level(w): return (w.unfold(0, 400, 160).abs().pow({power}).mean(1) + 1e-9).log()\n"
+            "class Level(FrontEnd):\n"
+            "    channels, frame_rate = 1, 100.0\n"
+            "    def transform(self, waveforms): return [level(w)[None] for w in waveforms]",
+            scope,
+        )
+        results = vd.cross_validate(feature=scope["Level"], settings=TINY, out=tmp_path)
+        return results.predictions["score"].tolist()
+
+    assert scores(1) == scores(1) != scores(4)
+    assert len(systems_in(tmp_path)) == 2
+
+
+@pytest.mark.parametrize("model", ["dnn", "mlp", "logreg"])
+def test_a_front_end_with_parameters_is_trained_and_saved(tmp_path, model):
+    settings = TINY | {"fold": 0, "cache_dir": tmp_path / "cache"}
+    results = vd.cross_validate(
+        feature=own_parts.Filters, model=model, settings=settings, out=tmp_path
+    )
+    detector = vd.Detector.load(next(tmp_path.glob("*/fold0/model.ckpt")))
+    torch.manual_seed(0)
+    assert 0 < (detector.frontend.bank.weight - own_parts.Filters().bank.weight).abs().max() < 0.05
+    scores = [result.score for result in detector.predict(results.predictions["path"])]
+    assert scores == pytest.approx(results.predictions["score"].tolist(), abs=1e-6)
+    assert not list(tmp_path.glob("cache/features/*/*"))
+
+
+def test_fixed_random_weights_are_cached_by_their_values(tmp_path):
+    def scores(seed, cache):
+        settings = TINY | {"feature.frozen": True, "seed": seed, "cache_dir": tmp_path / cache}
+        results = vd.cross_validate(feature=own_parts.Filters, model="svm", settings=settings)
+        return results.predictions["score"].tolist()
+
+    assert scores(0, "shared") != scores(1, "shared") == scores(1, "apart")
+
+
+@pytest.mark.parametrize(("family", "model"), [("wav2vec2", "logreg"), ("whisper", "dnn")])
+def test_an_encoder_is_fine_tuned(train, tiny_encoders, family, model):
+    encoder = [f"feature.encoder={tiny_encoders / family}", "feature.layers=[1,2]"]
+    tuning = ["feature.trainable=true", "feature.learning_rate=1e-3", "trainer.max_epochs=2"]
+    folder = train("feature=ssl", *encoder, *tuning, f"model={model}").folder
+    saved, detector = predictions_in(folder), vd.Detector.load(next(folder.glob("*/*/model.ckpt")))
+    assert detector.predict(saved["path"][0])[0].score == pytest.approx(saved["score"][0], abs=1e-5)
+    settings = {"feature.encoder": tiny_encoders / family, "feature.layers": [1, 2]}
+    (before,) = vd.extract(saved["path"][0], feature="ssl", settings=settings)
+    (after,) = vd.extract(saved["path"][0], feature=detector.frontend)
+    assert 1e-4 < (after - before).abs().mean(axis=None) < 0.5 * before.std(axis=None)
+
+
+@pytest.mark.parametrize(
+    "part",
+    [
+        own_parts.Energy,
+        own_parts.Filters,
+        own_parts.Perceptron,
+        own_parts.Centroids,
+        own_parts.Clinic,
+    ],
+)
+def test_sound_parts_pass_the_check(part):
+    assert vd.check(part) is None
+
+
+class BatchLevelled(own_parts.Energy):
+    def transform(self, waveforms):
+        loudest = max(waveform.abs().max() for waveform in waveforms)
+        return super().transform([waveform / loudest for waveform in waveforms])
+
+
+class Unfloored(own_parts.Energy):
+    def transform(self, waveforms):
+        return [w.unfold(0, 400, 160).square().mean(1).log()[None] for w in waveforms]
+
+
+class Transposed(own_parts.Energy):
+    def transform(self, waveforms):
+        return [features.T for features in super().transform(waveforms)]
+
+
+class Unsaved(own_parts.Energy):
+    def __init__(self):
+        super().__init__()
+        self.offset = torch.randn(1)
+
+    def transform(self, waveforms):
+        return [features + self.offset for features in super().transform(waveforms)]
+
+
+class Column(own_parts.Perceptron):
+    def forward(self, examples):
+        return super().forward(examples)[:, None]
+
+
+class Detached(own_parts.Perceptron):
+    def forward(self, examples):
+        return super().forward(examples.detach())
+
+
+class Centred(own_parts.Perceptron):
+    def forward(self, examples):
+        return super().forward(examples - examples.mean(0))
+
+
+class Inverted(own_parts.Centroids):
+    def forward(self, examples):
+        return -super().forward(examples)
+
+
+class Numbered(own_parts.Clinic):
+    def read(self, cache):
+        corpus = super().read(cache)
+        corpus.table["label"] = corpus.table.index % 2
+        return corpus
+
+
+@pytest.mark.parametrize(
+    ("part", "fault"),
+    [
+        (BatchLevelled, "depend on its batch"),
+        (Unfloored, "finite"),
+        (Transposed, r"must give \(1, frames\)"),
+        (Unsaved, "Made again"),
+        (Column, "one log-odds per example"),
+        (Detached, "Gradients"),
+        (Centred, "depend on its batch"),
+        (Inverted, "must learn"),
+        (Numbered, "label must be"),
+        (nn.Identity, "is no FrontEnd"),
+    ],
+)
+def test_the_check_names_each_fault(part, fault):
+    with pytest.raises(UserError, match=fault):
+        vd.check(part)
+
+
+def test_an_argument_that_cannot_be_stored_is_named():
+    class Layered(Classifier):
+        def __init__(self, shape, activation=nn.ReLU()):  # noqa: B008
+            super().__init__(shape)
+
+    with pytest.raises(UserError, match="takes a ReLU, which a checkpoint cannot store"):
+        vd.cross_validate(model=Layered, settings=TINY)
+
+
+def test_the_example(tmp_path):
+    command = [sys.executable, ROOT / "examples/own_parts.py"]
+    done = subprocess.run(command, capture_output=True, text=True, cwd=tmp_path)
+    assert done.returncode == 0, done.stderr
+    assert all(text in done.stdout for text in ("roughness + perceptron", "log_energy", "'ok'"))
+    assert (done.stderr.count("Warning"), list(tmp_path.iterdir())) == (0, [])
