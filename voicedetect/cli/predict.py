@@ -2,11 +2,11 @@
 
 import argparse
 import csv
-import gc
 import sys
 from pathlib import Path
 
 from voicedetect.audio.files import SUFFIXES, files_under
+from voicedetect.cli.memory import import_quickly
 from voicedetect.errors import some_of
 from voicedetect.storage.csv_cells import as_text
 
@@ -29,12 +29,8 @@ def main(arguments: list[str]) -> int:
     )
     options = parser.parse_intermixed_args(arguments)
 
-    # Imports leave no garbage, but set off collections that take a tenth of the start-up time.
-    gc.disable()
-    from voicedetect.detector.detector import Detector
-
-    gc.freeze()
-    gc.enable()
+    import_quickly("voicedetect.detector")
+    from voicedetect.detector import Detector
 
     detector = Detector.load(options.checkpoint, options.device, options.allow)
     if detector.card.get("study", {}).get("synthetic"):
