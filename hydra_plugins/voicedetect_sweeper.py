@@ -32,12 +32,13 @@ class GridSweeper(Sweeper):
         self.hydra_context, self.task_function, self.config = hydra_context, task_function, config
 
     def sweep(self, arguments: list[str]) -> Any:
-        from voicedetect.cli.memory import import_quickly
+        from voicedetect.cli.memory import importing
         from voicedetect.cli.sweep import Sweep
 
         assert self.hydra_context is not None and self.config is not None
         sweep = Sweep(self.hydra_context, self.task_function, self.config, arguments)
         if self.show:
             return sweep.show()
-        import_quickly(self.conduct.rpartition(".")[0])
-        return get_method(self.conduct)(sweep)
+        with importing():
+            conduct = get_method(self.conduct)
+        return conduct(sweep)

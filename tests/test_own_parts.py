@@ -83,7 +83,7 @@ def test_editing_a_part_makes_a_new_system_and_new_features(tmp_path):
     def scores(power):
         scope = {"FrontEnd": FrontEnd, "__name__": "notebook"}
         exec(
-            f"def level(w): return (w.unfold(0, 400, 160).abs().pow({power}).mean(1) + 1e-9).log()\n"
+            f"def level(w): return w.unfold(0, 400, 160).abs().pow({power}).mean(1).log()\n"
             "class Level(FrontEnd):\n"
             "    channels, frame_rate = 1, 100.0\n"
             "    def transform(self, waveforms): return [level(w)[None] for w in waveforms]",

@@ -7,7 +7,7 @@ import hydra
 from omegaconf import DictConfig
 
 from voicedetect.cli import hydra_app
-from voicedetect.cli.memory import import_quickly
+from voicedetect.cli.memory import importing
 from voicedetect.errors import require
 from voicedetect.experiment import configs
 
@@ -25,11 +25,11 @@ def app(config: DictConfig) -> None:
 def evaluate(config: dict[str, Any], own_folder: bool) -> None:
     require(config["checkpoint"], "Set checkpoint to a model.ckpt that training wrote.")
 
-    import_quickly("voicedetect.experiment.evaluation")
-    from voicedetect.detector import Detector
-    from voicedetect.experiment.evaluation import Evaluation
-    from voicedetect.results.summary import write_summaries
-    from voicedetect.results.wording import summary_text
+    with importing():
+        from voicedetect.detector import Detector
+        from voicedetect.experiment.evaluation import Evaluation
+        from voicedetect.results.summary import write_summaries
+        from voicedetect.results.wording import summary_text
 
     detector = Detector.load(config["checkpoint"], allow=config["allow"] or ())
     evaluation = Evaluation.plan(detector, config)

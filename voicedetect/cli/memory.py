@@ -5,9 +5,11 @@ import gc
 import os
 import platform
 import sys
-from importlib import import_module
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 _TRIM_THRESHOLD, _MMAP_THRESHOLD = -1, -3  # from glibc's malloc.h
+_MANY_MODULES = 500
 
 
 def reuse_freed_memory() -> None:
@@ -19,12 +21,14 @@ def reuse_freed_memory() -> None:
         libc.mallopt(_TRIM_THRESHOLD, 256 * 2**20)
 
 
-def import_quickly(module: str) -> None:
+@contextmanager
+def importing() -> Iterator[None]:
     """Large imports leave no garbage, but set off collections that take a fifth of their time."""
-    if module not in sys.modules:
-        gc.disable()
-        try:
-            import_module(module)
+    modules = len(sys.modules)
+    gc.disable()
+    try:
+        yield
+        if len(sys.modules) > modules + _MANY_MODULES:
             gc.freeze()
-        finally:
-            gc.enable()
+    finally:
+        gc.enable()

@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 from voicedetect.audio.files import SUFFIXES, files_under
-from voicedetect.cli.memory import import_quickly
+from voicedetect.cli.memory import importing
 from voicedetect.errors import some_of
 from voicedetect.storage.csv_cells import as_text
 
@@ -29,10 +29,10 @@ def main(arguments: list[str]) -> int:
     )
     options = parser.parse_intermixed_args(arguments)
 
-    import_quickly("voicedetect.detector")
-    from voicedetect.detector import Detector
+    with importing():
+        from voicedetect.detector import Detector
 
-    detector = Detector.load(options.checkpoint, options.device, options.allow)
+        detector = Detector.load(options.checkpoint, options.device, options.allow)
     if detector.card.get("study", {}).get("synthetic"):
         print("This detector was trained on SYNTHETIC voices.", file=sys.stderr)
     table = csv.writer(sys.stdout, lineterminator="\n")

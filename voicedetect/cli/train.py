@@ -4,7 +4,7 @@ import hydra
 from omegaconf import DictConfig
 
 from voicedetect.cli import hydra_app
-from voicedetect.cli.memory import import_quickly, reuse_freed_memory
+from voicedetect.cli.memory import importing, reuse_freed_memory
 from voicedetect.cli.other_sweepers import summing_up
 
 
@@ -18,8 +18,8 @@ def main(arguments: list[str]) -> int:
 def app(config: DictConfig) -> float | None:
     reuse_freed_memory()  # a launcher may have started a new process
     # Lightning takes seconds to import, which help or a mistyped setting should not wait for.
-    import_quickly("voicedetect.cli.train_job")
-    from voicedetect.cli.train_job import train
+    with importing():
+        from voicedetect.cli.train_job import train
 
     with hydra_app.one_message():
         return train(config)

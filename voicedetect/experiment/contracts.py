@@ -49,7 +49,7 @@ def _front_end(frontend: FrontEnd) -> Iterator[str]:
         return
     names = frontend.channel_names()
     if not len(names) == len(set(names)) == frontend.channels == sum(frontend.blocks()):
-        yield "`channel_names()` must give a name for each channel, and `blocks()` cover them all."
+        yield "`channel_names()` must give each channel its own name, and `blocks()` cover them."
     if frontend.output is not Output.VECTOR and not frontend.frame_rate > 0:
         yield "It must set `frame_rate`, in frames per second."
     waveforms = _voices()
