@@ -1,34 +1,31 @@
 """A file, a zip member or an array becomes mono float32 samples at the working rate."""
 
 import hashlib
-import os
+import threading
 import zipfile
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
-from typing import IO, Any
+from typing import IO
 
 import av
 import numpy as np
 import soxr
 
 from voicedetect.audio import RATE
+from voicedetect.audio.arrays import WFDB_SUFFIXES, ArraySignal, WfdbSignal
+from voicedetect.audio.blocks import Signal, check_length, check_rate
+from voicedetect.audio.channels import Excerpt, choose_channels
+from voicedetect.audio.location import WHOLE, Selection, open_source, split_fragment, stamp
+from voicedetect.audio.media import MediaSignal
 from voicedetect.errors import UnusableAudio
 
-MAX_SECONDS = 2 * 3600
-MIN_RATE, MAX_RATE = 4_000, 384_000
-# Playlist formats are absent: they would make FFmpeg open other files and addresses.
-_FORMATS = {"format_whitelist": "wav,w64,flac,mp3,mov,aac,ogg,aiff,nsp,caf,matroska"}
-_PYAV = int(av.__version__.partition(".")[0])
-# Before version 19, PyAV refuses a file with Latin-1 tags unless it is told not to.
-_ANY_TAGS: dict[str, Any] = {"metadata_errors": "ignore"} if _PYAV < 19 else {}
-_TOO_LONG = f"longer than the limit of {MAX_SECONDS // 3600} hours"
-_CUT_SHORT = "unreadable (the file is cut short)"
-_FRAMES_PER_BLOCK = 64
-_WFDB_SUFFIX = ".dat"
+_OVERHANG = 0.1  # seconds by which a stretch may pass the end, as times are rounded
+_HASHING = threading.Lock()
+_DAMAGE = (av.FFmpegError, ValueError, OverflowError, EOFError, zipfile.BadZipFile, zlib.error)
 
 
 @dataclass(frozen=True)
@@ -37,145 +34,108 @@ class Audio:
     source_rate: int
     digest: str  # of the samples before resampling, so lossless copies share it
     clipped: float  # share of samples at full scale
+    codec: str = ""  # FFmpeg's name for it, "wfdb", or "" for an array
+    lossy: bool = False
+    kbps: float = 0.0  # as measured, if lossy
+    remark: str = ""  # what the user should know about how it was read
 
 
 def decode(path: Path) -> Audio:
+    """`path` may end in a media fragment, as `a.wav#t=0.2,1&channel=2` does."""
     with _reasons():
-        if path.suffix.lower() == _WFDB_SUFFIX:
-            return _decode_wfdb(path)
-        with open_source(path) as stream:
-            _check_whole(stream)
-            return decode_stream(stream)
+        file, selection = split_fragment(path)
+        if file.suffix.lower() in WFDB_SUFFIXES:
+            return _audio(WfdbSignal(file), selection)
+        with open_source(file) as stream:
+            return _audio(MediaSignal(stream), selection)
 
 
 def decode_stream(stream: IO[bytes]) -> Audio:
-    with av.open(stream, "r", container_options=_FORMATS, **_ANY_TAGS) as container:
-        if not container.streams.audio or container.streams.audio[0].codec_context is None:
-            raise UnusableAudio("unreadable (no audio in this file)")
-        track = container.streams.audio[0]
-        declared = float((track.duration or 0) * (track.time_base or 0))
-        if declared > MAX_SECONDS:
-            raise UnusableAudio(_TOO_LONG)
-        rate = track.codec_context.sample_rate
-        audio = _assemble(_blocks(container.decode(track), rate), rate)
-        # Other formats only estimate their length.
-        if container.format.name == "flac" and len(audio.samples) < (declared - 0.01) * RATE:
-            raise UnusableAudio(_CUT_SHORT)
-        return audio
+    return _audio(MediaSignal(stream), WHOLE)
 
 
 def from_array(samples: np.ndarray, rate: int) -> Audio:
     """Takes (samples,), (channels, samples) or (samples, channels). Integers are PCM."""
-    if samples.ndim not in (1, 2) or samples.dtype.kind not in "fi":
-        raise UnusableAudio("not an array of float or signed integer samples with one or two axes")
-    if not samples.size:
-        raise UnusableAudio("empty (no samples)")
-    channels = np.atleast_2d(_as_float(samples))
-    if min(channels.shape) > 2:
-        raise UnusableAudio("more than two channels (give several recordings as a list)")
-    return _assemble([channels.T if len(channels) > channels.shape[1] else channels], rate)
+    return _audio(ArraySignal(samples, rate), WHOLE)
 
 
 def content_digest(path: Path) -> str:
-    """A digest of the stored bytes, far cheaper than decoding them."""
-    digest = hashlib.sha256()
+    """A digest of the stored bytes and of what is wanted of them, far cheaper than decoding."""
     with _reasons():
-        header = [path.with_suffix(".hea")] if path.suffix.lower() == _WFDB_SUFFIX else []
-        for part in [path, *header]:
-            with open_source(part) as stream:
-                while block := stream.read(1 << 20):
-                    digest.update(block)
+        file, selection = split_fragment(path)
+        parts = tuple(WfdbSignal(file).files if file.suffix.lower() in WFDB_SUFFIXES else [file])
+        if selection == WHOLE:
+            return _digest(parts)
+        with _HASHING:  # or each thread would hash the file before the first has finished
+            whole = _remembered_digest(parts, tuple(map(stamp, parts)))
+    return hashlib.sha256((whole + selection.fragment()).encode()).hexdigest()[:32]
+
+
+def _digest(parts: tuple[Path, ...]) -> str:
+    digest = hashlib.sha256()
+    for part in parts:
+        with open_source(part) as stream:
+            while block := stream.read(1 << 20):
+                digest.update(block)
     return digest.hexdigest()[:32]
 
 
-def _check_whole(stream: IO[bytes]) -> None:
-    """FFmpeg plays what there is of a WAV or AIFF file that was only partly copied."""
-    start = stream.read(12)
-    if not start:
-        raise UnusableAudio("empty file")
-    if start[8:] in (b"WAVE", b"AIFF", b"AIFC"):
-        declared = int.from_bytes(start[4:8], "little" if start[:4] == b"RIFF" else "big")
-        # Programs that write to a pipe declare about 2 or 4 GB, and some miscount their header.
-        if stream.seek(0, os.SEEK_END) + 1024 < declared < 0x7F000000:
-            raise UnusableAudio(_CUT_SHORT)
-    stream.seek(0)
+@lru_cache(maxsize=4096)
+def _remembered_digest(parts: tuple[Path, ...], stamps: object) -> str:
+    return _digest(parts)
 
 
-def _blocks(frames: Iterable[av.AudioFrame], rate: int) -> Iterator[np.ndarray]:
-    # Not through PyAV's resampler, whose buffers stay until a full garbage collection.
-    pending: list[np.ndarray] = []
-    for frame in frames:
-        channels = frame.layout.nb_channels
-        if frame.sample_rate != rate or (pending and len(pending[0]) != channels):
-            raise UnusableAudio("unreadable (the rate or the channels change within the file)")
-        if frame.format.is_planar and channels > 7:  # more planes than PyAV can count
-            raise UnusableAudio(f"unreadable ({channels} channels; save it as WAV)")
-        values = frame.to_ndarray()
-        pending.append(values if frame.format.is_planar else values.reshape(-1, channels).T)
-        if len(pending) == _FRAMES_PER_BLOCK:
-            yield _as_float(np.hstack(pending))
-            pending.clear()
-    if pending:
-        yield _as_float(np.hstack(pending))
+def _audio(signal: Signal, selection: Selection) -> Audio:
+    check_rate(signal.rate)
+    if selection.end is not None and selection.end <= selection.start:
+        raise UnusableAudio("an empty stretch (its end is not after its start)")
+    chosen = None if selection.channel is None else [selection.channel - 1]
+    # Most channels can be averaged, so that is done while they are still to be judged.
+    audio, excerpt = _assemble(signal, selection, chosen)
+    remark = ""
+    if excerpt:
+        chosen, remark = choose_channels(excerpt.samples(), signal.rate)
+        if remark:
+            del audio
+            audio, _ = _assemble(signal, selection, chosen)
+    remark = "; ".join(filter(None, [*signal.remarks, remark]))
+    return replace(audio, codec=signal.codec, lossy=signal.lossy, kbps=signal.kbps, remark=remark)
 
 
-def _as_float(samples: np.ndarray) -> np.ndarray:
-    """Integers are PCM, which is unsigned at 8 bits."""
-    floats = samples.astype(np.float32, copy=False)
-    if samples.dtype.kind == "f":
-        return floats
-    return floats / 2 ** (8 * samples.itemsize - 1) - (samples.dtype.kind == "u")
-
-
-def _assemble(blocks: Iterable[np.ndarray], rate: int) -> Audio:
-    """Downmixes and resamples (channels, samples) blocks without holding the source."""
-    if not MIN_RATE <= rate <= MAX_RATE:
-        raise UnusableAudio(f"sampled at {rate} Hz, outside {MIN_RATE} to {MAX_RATE} Hz")
+def _assemble(
+    signal: Signal, selection: Selection, chosen: list[int] | None
+) -> tuple[Audio, Excerpt | None]:
+    """Downmixes and resamples without holding the source. Unchosen channels give an excerpt."""
+    rate = signal.rate
+    first = round(selection.start * rate)
+    last = None if selection.end is None else round(selection.end * rate)
     resampler = soxr.ResampleStream(rate, RATE, 1) if rate != RATE else None
     digest = hashlib.sha256(str(rate).encode())
-    pieces, count, clipped = [], 0, 0.0
-    for block in blocks:
+    pieces, count, clipped, excerpt = [], 0, 0.0, None
+    for block in signal.blocks(first, last):
         count += block.shape[1]
-        if count > MAX_SECONDS * rate:
-            raise UnusableAudio(_TOO_LONG)
+        check_length(count / rate)
+        if chosen:
+            if not 0 <= chosen[0] < len(block):
+                raise UnusableAudio(f"no channel {chosen[0] + 1} (it has {len(block)}, from 1)")
+            block = block[chosen]
         if not np.isfinite(block).all():
             raise UnusableAudio("non-finite samples")
+        if not chosen and len(block) > 1:
+            excerpt = excerpt or Excerpt(rate)
+            excerpt.add(block)
         clipped += np.count_nonzero(np.abs(block) >= 0.999) / len(block)
         mono = block.mean(axis=0, dtype=np.float32)
         digest.update(mono.tobytes())
         pieces.append(resampler.resample_chunk(mono) if resampler else mono)
+    if selection.is_stretch and (not count or first + count < (last or 0) - _OVERHANG * rate):
+        where = f"at {(first + count) / rate:.2f} s" if count else "before it begins"
+        raise UnusableAudio(f"a stretch past the end (the file ends {where}; times are in seconds)")
     if not count:
         raise UnusableAudio("empty (no samples)")
     if resampler:
         pieces.append(resampler.resample_chunk(np.zeros(0, np.float32), last=True))
-    return Audio(np.concatenate(pieces), rate, digest.hexdigest()[:32], clipped / count)
-
-
-def _decode_wfdb(path: Path) -> Audio:
-    import wfdb  # slow to import, and only VOICED needs it
-
-    try:
-        record = wfdb.rdrecord(str(path.absolute().with_suffix("")))
-    except (IndexError, KeyError, TypeError) as error:
-        raise UnusableAudio("unreadable (damaged WFDB header)") from error
-    return from_array(record.p_signal, int(record.fs))
-
-
-def open_source(path: Path) -> IO[bytes]:
-    """Opens a file, or a member written as `archive.zip/folder/name`."""
-    for parent in path.parents:
-        if parent.suffix.lower() == ".zip" and parent.is_file():
-            archive = _archive(parent, parent.stat().st_mtime_ns)
-            try:
-                return archive.open(path.relative_to(parent).as_posix())
-            except KeyError as error:
-                raise FileNotFoundError(path) from error
-    return path.open("rb")
-
-
-@lru_cache(maxsize=128)
-def _archive(path: Path, modified: int) -> zipfile.ZipFile:
-    return zipfile.ZipFile(path)
+    return Audio(np.concatenate(pieces), rate, digest.hexdigest()[:32], clipped / count), excerpt
 
 
 @contextmanager
@@ -184,7 +144,7 @@ def _reasons() -> Iterator[None]:
         yield
     except FileNotFoundError as error:
         raise UnusableAudio("missing") from error
-    except (av.FFmpegError, ValueError, EOFError, zipfile.BadZipFile, zlib.error) as error:
+    except _DAMAGE as error:
         raise UnusableAudio("unreadable (damaged, or not a supported audio format)") from error
     except OSError as error:
         raise UnusableAudio(f"unreadable ({error.strerror})") from error

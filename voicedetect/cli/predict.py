@@ -5,9 +5,7 @@ import csv
 import sys
 from pathlib import Path
 
-from voicedetect.audio.files import SUFFIXES, files_under
 from voicedetect.cli.memory import importing
-from voicedetect.errors import some_of
 from voicedetect.storage.csv_cells import as_text
 
 
@@ -17,7 +15,12 @@ def main(arguments: list[str]) -> int:
         description="Prints path,score,prediction,status. Exits with 1 if any file has no score.",
     )
     parser.add_argument("checkpoint", help="a model.ckpt that training wrote")
-    parser.add_argument("sources", nargs="+", metavar="FILE_OR_FOLDER")
+    parser.add_argument(
+        "sources",
+        nargs="+",
+        metavar="FILE_OR_FOLDER",
+        help="a.wav#t=0.2,1 is a stretch of a file in seconds, and a.wav#channel=2 one channel",
+    )
     parser.add_argument("--plot", type=Path, metavar="DIR", help="draw each recording there")
     parser.add_argument("--device", default="cpu", choices=["cpu", "cuda"])
     parser.add_argument(
@@ -50,10 +53,6 @@ def main(arguments: list[str]) -> int:
             # Numbered, as files in different folders often share a name.
             file = options.plot / f"{number:04d}-{Path(result.path).stem[:50]}.png"
             save_figure(prediction_figure(detector, result, analysis), file)
-    folders = filter(Path.is_dir, map(Path, options.sources))
-    others = [f.name for d in folders for f in files_under(d) if f.suffix.lower() not in SUFFIXES]
-    if others:
-        print(f"Passed over as not audio, by name: {some_of(others, 3)}.", file=sys.stderr)
     if failures:
         print(f"{failures} file(s) have no score. The status column says why.", file=sys.stderr)
     return int(failures > 0)

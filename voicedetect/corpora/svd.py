@@ -9,8 +9,8 @@ from datetime import date
 from pathlib import Path
 from typing import Any
 
-from voicedetect.audio.decode import open_source
 from voicedetect.audio.files import files_under, is_hidden
+from voicedetect.audio.location import open_source
 from voicedetect.corpora import cells
 from voicedetect.corpora.base import (
     Corpus,

@@ -1,0 +1,83 @@
+"""Samples that are already numbers: a caller's array, or a WFDB record."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+
+from voicedetect.audio.blocks import Signal, as_float
+from voicedetect.errors import UnusableAudio
+
+WFDB_SUFFIXES = (".hea", ".dat")
+_BLOCK = 1 << 20
+
+
+class ArraySignal(Signal):
+    def __init__(self, samples: np.ndarray, rate: int) -> None:
+        if samples.ndim not in (1, 2) or samples.dtype.kind not in "fi":
+            raise UnusableAudio(
+                "not an array of float or signed integer samples with one or two axes"
+            )
+        if not samples.size:
+            raise UnusableAudio("empty (no samples)")
+        channels = np.atleast_2d(_scaled(samples))
+        if min(channels.shape) > 2:
+            raise UnusableAudio("more than two channels (give several recordings as a list)")
+        self.rate = rate
+        self._channels = channels.T if len(channels) > channels.shape[1] else channels
+
+    def blocks(self, first: int, last: int | None) -> Iterator[np.ndarray]:
+        yield self._channels[:, first:last]
+
+
+def _scaled(samples: np.ndarray) -> np.ndarray:
+    """PCM values are often kept in a wider type, which then does not say what full scale is."""
+    peak = max(-float(samples.min()), float(samples.max()))
+    if samples.dtype.kind == "f":
+        if not 128 < peak <= 2**31 or (samples % 1).any():
+            return as_float(samples)
+    elif samples.itemsize <= 2:
+        return as_float(samples)
+    elif not (samples % 256).any():
+        peak = 2**31 if peak <= 2**31 else peak  # fewer bits, shifted to the top
+    bits = next((bits for bits in (15, 23, 31) if peak <= 2**bits), 63)
+    return samples.astype(np.float32) / np.float32(2**bits)
+
+
+class WfdbSignal(Signal):
+    codec = "wfdb"
+
+    def __init__(self, path: Path) -> None:
+        import wfdb  # slow to import
+
+        self._record = str(path.absolute().with_suffix(""))
+        with _wfdb_reasons():
+            header = wfdb.rdheader(self._record)
+            self.rate, self._length = int(header.fs), header.sig_len
+            names = dict.fromkeys(getattr(header, "file_name", None) or [])
+        if not names:
+            raise UnusableAudio("unreadable (a WFDB header that names no signal file)")
+        self.files = [*(path.parent / name for name in names), path.with_suffix(".hea")]
+
+    def blocks(self, first: int, last: int | None) -> Iterator[np.ndarray]:
+        if not self._length:  # a header need not state it
+            yield self._read(0, None)[:, first:last]
+            return
+        last = self._length if last is None else min(last, self._length)
+        for start in range(first, last, _BLOCK):
+            yield self._read(start, min(start + _BLOCK, last))
+
+    def _read(self, first: int, last: int | None) -> np.ndarray:
+        import wfdb
+
+        with _wfdb_reasons():
+            return as_float(wfdb.rdrecord(self._record, first, last).p_signal.T)
+
+
+@contextmanager
+def _wfdb_reasons() -> Iterator[None]:
+    try:
+        yield
+    except (IndexError, KeyError, TypeError) as error:
+        raise UnusableAudio("unreadable (damaged WFDB header)") from error
