@@ -92,10 +92,28 @@ def test_web_export_needs_the_table(shared):
     assert screening.survey(corpus, Cache()).table["problem"].tolist() == ["", "", ""]
 
 
+def test_voiced_takes_the_header_where_the_info_file_is_another_records(tmp_path):
+    for name in ("voice001", "voice002"):
+        (tmp_path / f"{name}.dat").touch()
+        (tmp_path / f"{name}.hea").write_text("#<age>: 41  <sex>: M <diagnoses>: healthy <x>: y\n")
+        info = "ID\tvoice001\r\nAge:\t54\r\nGender:\tf\r\nDiagnosis:\treflux laryngitis\r\n"
+        (tmp_path / f"{name}-info.txt").write_bytes(info.encode())
+    table = Voiced(str(tmp_path)).read(Cache()).table
+    assert table[["label", "sex", "age"]].values.tolist() == [
+        ["pathological", "female", 54],
+        ["healthy", "male", 41],
+    ]
+
+
 def test_voiced(shared):
     corpus = Voiced(str(shared / "voiced")).read(Cache())
     assert class_counts(corpus) == [57, 151]
-    assert corpus.table["sex"].value_counts().to_dict() == {"female": 136, "male": 72}
+    assert corpus.table["sex"].value_counts().to_dict() == {"female": 135, "male": 73}
+    copied = corpus.table.set_index("speaker").loc[["voice006", "voice054"]]
+    assert copied[["sex", "age", "diagnosis"]].values.tolist() == [
+        ["male", 41, "hyperkinetic dysphonia"],
+        ["male", 60, "hyperkinetic dysphonia"],
+    ]
     assert corpus.table["age"].notna().all()
     dump = from_array(np.loadtxt(shared / "voiced/voice001.txt"), 8000)
     audio = decode(shared / "voiced/voice001.dat")

@@ -14,7 +14,9 @@ from voicedetect.errors import require
 from voicedetect.storage.cache import Cache
 
 _SIGNAL_FILE = re.compile(r"voice\d+\.dat")
-_FIELD = re.compile(r"^(Age|Gender|Diagnosis):[ \t]*(.*?)[ \t]*$", re.MULTILINE)
+_FIELD = re.compile(r"^(ID|Age|Gender|Diagnosis):?[ \t]*(.*?)[ \t]*$", re.MULTILINE)
+_COMMENT = re.compile(r"<(age|sex|diagnoses)>:\s*([^<\n]*)")
+_AS_FIELD = {"age": "Age", "sex": "Gender", "diagnoses": "Diagnosis"}
 
 
 @dataclass
@@ -32,10 +34,17 @@ class Voiced(Reader):
 
 
 def _row(signal: Path) -> dict[str, Any]:
-    # The comments in the WFDB headers have typos and contradict these files.
+    # The comments in the WFDB headers have typos, so these files come first.
     info = signal.with_name(f"{signal.stem}-info.txt")
     require(info.is_file(), f"{info} is missing, and it holds the diagnosis. Download it again.")
     fields = dict(_FIELD.findall(info.read_text(encoding="latin-1")))
+    if fields.get("ID", signal.stem) != signal.stem:  # a copy of another record's file
+        info = signal.with_suffix(".hea")
+        require(
+            info.is_file(), f"{info} is missing, and it holds the diagnosis. Download it again."
+        )
+        comments = _COMMENT.findall(info.read_text(encoding="latin-1"))
+        fields = {_AS_FIELD[name]: value.strip() for name, value in comments}
     require(fields.get("Diagnosis"), f"{info} has no Diagnosis line. Download it again.")
     diagnosis = fields["Diagnosis"].partition("(")[0].strip().lower()
     age = fields.get("Age", "")
