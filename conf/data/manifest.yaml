@@ -9,3 +9,20 @@ pathological: null
 female: null
 male: null
 date_format: null  # such as %d/%m/%Y
+tab: null  # of a workbook
+# A column's header, if it is not recognised, or false to ignore the column
+columns:
+  path: null
+  speaker: null
+  label: null
+  sex: null
+  age: null
+  diagnosis: null
+  date: null
+  site: null
+  fold: null
+  split: null
+  start: null
+  end: null
+  duration: null
+  channel: null

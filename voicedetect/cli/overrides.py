@@ -11,6 +11,7 @@ from voicedetect.experiment.configs import literal, plain_errors, quoted
 # Hydra's grammar rejects ä and (, and splits at commas, so these are quoted.
 _PATH = re.compile(r"data\.(path|table)|out|cache_dir|checkpoint|feature\.(.+\.)?encoder")
 _WORD_LISTS = ("data.healthy", "data.pathological", "data.female", "data.male")
+_NAME = re.compile(r"data\.(tab|columns\.\w+)")
 OPTIONAL_GROUPS = ("augment", "logger", "experiment", "callbacks")
 _TAKES_VALUE = {
     *("--config-dir", "-cd", "--config-path", "-cp", "--config-name", "-cn"),
@@ -108,7 +109,11 @@ def _override(text: str) -> str | None:
         return f"{key}={value}"
     if written.startswith("trainer."):  # any of the Trainer's settings, without Hydra's +
         return f"++{text}"
-    if key in _WORD_LISTS:
+    if _NAME.fullmatch(key) and equals:
+        is_keyword = value == "null" or (value.lower() == "false" and key != "data.tab")
+        require(value, f"{key} is empty.")
+        return text if is_keyword else f"{written}={quoted(literal(_unquoted(value)))}"
+    if key in _WORD_LISTS and value != "null":
         words = [_unquoted(word.strip()) for word in value.strip("[]").split(",")]
         return f"{written}=[{','.join(quoted(literal(word)) for word in words)}]"
     if (_PATH.fullmatch(key) or key == "data.date_format") and equals:

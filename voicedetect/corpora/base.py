@@ -13,7 +13,7 @@ from voicedetect.storage.cache import Cache
 
 TASKS = ("phrase", "vowels", "a")
 # `date` is ISO. A speaker's recordings with the same `date` and `visit` were made together.
-OPTIONAL = {"sex": "", "age": float("nan"), "diagnosis": "", "date": "", "visit": 0}
+OPTIONAL = {"sex": "", "age": float("nan"), "diagnosis": "", "date": "", "visit": 0, "site": ""}
 
 
 class TaskMissing(UserError):
@@ -33,6 +33,7 @@ class Corpus:
     table: pd.DataFrame
     left_out: Counter[str] = field(default_factory=Counter)  # recordings, by reason
     synthetic: bool = False
+    notes: list[str] = field(default_factory=list)  # how it was read: to be shown, never stored
 
 
 class Reader(Part):

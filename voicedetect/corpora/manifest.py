@@ -1,6 +1,7 @@
 """A user's own recordings: a table, or folders named after the two classes."""
 
 import io
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,25 +9,21 @@ from typing import IO, Any
 
 import pandas as pd
 
-from voicedetect.audio.files import audio_files
+from voicedetect.audio.files import NOT_AUDIO, scan
+from voicedetect.audio.location import WHOLE, split_fragment
 from voicedetect.corpora import cells
 from voicedetect.corpora.base import Corpus, Reader, existing_path, recordings
-from voicedetect.corpora.paths import Locator
-from voicedetect.corpora.sheets import Sheet, read_sheets
+from voicedetect.corpora.headers import AGE_UNITS, Headers, listed, resembling, setting, unit_of
+from voicedetect.corpora.labels import HEALTHY, PATHOLOGICAL
+from voicedetect.corpora.manifest_sheet import check_one_label, column_notes, find_sheet
+from voicedetect.corpora.paths import locate
+from voicedetect.corpora.selections import selections, split_folds
+from voicedetect.corpora.sheets import Sheet
 from voicedetect.corpora.speaker_ids import canonical_id
+from voicedetect.corpora.speaker_rows import spread_facts
 from voicedetect.errors import UserError, require, some_of
 from voicedetect.storage.cache import Cache
 
-COLUMNS = {
-    "path": ["path", "file path", "file", "file name", "audio path", "audio file", "audio"],
-    "speaker": ["speaker", "speaker id", "subject", "subject id", "patient id", "participant id"],
-    "label": ["label", "class"],
-    "sex": ["sex", "gender", "geschlecht", "sexo"],
-    "age": ["age", "age years", "age in years", "age at recording", "alter", "edad"],
-    "diagnosis": ["diagnosis"],
-    "date": ["date", "recording date"],
-    "fold": ["fold"],
-}
 _DECLARE = "If every recording is of a different person, set data.one_recording_per_speaker=true."
 
 
@@ -40,15 +37,14 @@ class Manifest(Reader):
     female: Any = None
     male: Any = None
     date_format: str | None = None
+    columns: dict[str, Any] | None = None  # our name -> its header, or False to ignore it
+    tab: str | None = None
 
     def read(self, cache: Cache) -> Corpus:
         require(
             isinstance(self.one_recording_per_speaker, bool),
             "data.one_recording_per_speaker must be true or false.",
         )
-        return Corpus("manifest", None, self.task or "", recordings(self._rows()))
-
-    def _rows(self) -> list[dict[str, Any]]:
         if isinstance(self.path, pd.DataFrame):
             table = self.path.reset_index() if any(self.path.index.names) else self.path
             content = io.BytesIO(table.to_csv(index=False).encode())
@@ -59,15 +55,19 @@ class Manifest(Reader):
         with path.open("rb") as stream:
             return self._from_table(path, stream, path.parent)
 
+    def _corpus(self, rows: list[dict[str, Any]], notes: list[str], not_audio: int = 0) -> Corpus:
+        left_out = +Counter({NOT_AUDIO: not_audio})
+        return Corpus("manifest", None, self.task or "", recordings(rows), left_out, notes=notes)
+
     def _labels(self) -> dict[str, str]:
         return cells.vocabulary(
             cells.LABEL_SPELLINGS, healthy=self.healthy, pathological=self.pathological
         )
 
-    def _from_folders(self, root: Path) -> list[dict[str, Any]]:
-        words = self._labels()
-        files = [file.relative_to(root) for file in audio_files(root)]
-        require(files, f"{root} holds no audio files.")
+    def _from_folders(self, root: Path) -> Corpus:
+        words, found = self._labels(), scan(root)
+        files = [file.relative_to(root) for file in found.audio]
+        require(files, " ".join([f"{root} holds no audio files.", *found.notes()]))
         strays = sorted({f.parts[0] for f in files if cells.word_of(f.parts[0]) not in words})
         require(
             not strays,
@@ -79,41 +79,61 @@ class Manifest(Reader):
             f"The folders in {root} do not say who speaks, and a speaker on both sides of a split "
             f"inflates every result. Use a manifest with a speaker column. {_DECLARE}",
         )
-        return [
+        rows = [
             {"path": root / f, "speaker": f.as_posix(), "label": words[cells.word_of(f.parts[0])]}
             for f in files
         ]
+        others = [file.relative_to(root) for file in found.passed_over.get(NOT_AUDIO, [])]
+        in_a_class = sum(cells.word_of(file.parts[0]) in words for file in others)
+        return self._corpus(rows, found.notes(), in_a_class)
 
-    def _from_table(self, path: Path, stream: IO[bytes], folder: Path) -> list[dict[str, Any]]:
-        sheet, *others = read_sheets(path, stream, COLUMNS, ["path", "label"])
-        tabs = [other.tab for other in (sheet, *others)]
-        require(not others, f"{path} has a manifest in several tabs: {some_of(tabs)}. Keep one.")
-        require(len(sheet), f"{path} has a header but no rows.")
+    def _from_table(self, path: Path, stream: IO[bytes], folder: Path) -> Corpus:
+        headers = Headers(self.columns)
+        tab = None if self.tab is None else str(self.tab)
+        sheet, notes = find_sheet(path, stream, headers, tab)
+        similar = resembling("speaker", list(sheet.unused))
         require(
             "speaker" in sheet.columns or self.one_recording_per_speaker,
             f"{path} has no speaker column, and a speaker on both sides of a split inflates every "
-            f"result. Add the column. {_DECLARE}",
+            f"result. Add the column, or name it, as in "
+            f"{setting('speaker', (similar or ['HEADER'])[0])}. {_DECLARE}",
         )
+        check_one_label(sheet, headers, self._labels())
+        notes = column_notes(sheet, headers) + notes + spread_facts(sheet)
         columns = self._columns(sheet)
-        columns["path"] = list(map(Locator(folder), columns["path"]))
-        return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+        notes += _cell_notes(sheet, columns)
+        files, moved = locate(sheet, folder)
+        columns["path"] = [
+            _with_fragment(sheet, row, file, selection.fragment())
+            for row, (file, selection) in enumerate(zip(files, columns.pop("part"), strict=True))
+        ]
+        rows = [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+        return self._corpus(rows, notes + moved)
+
+    def _label_column(self, sheet: Sheet) -> list[str]:
+        hint = "Mend it, or name its class, as in data.healthy=0 data.pathological=1,polyp."
+        words, declared = self._labels(), {HEALTHY: self.healthy, PATHOLOGICAL: self.pathological}
+        cells.check_initials(sheet, "label", words, declared)
+        return cells.categories(sheet, "label", words, hint)
 
     def _columns(self, sheet: Sheet) -> dict[str, list[Any]]:
         """Reads every column before it complains, so that one run shows all that are faulty."""
-        label_hint = "Mend it, or name its class, as in data.healthy=0 data.pathological=1,polyp."
-        sex_hint = "Mend it, or name it, as in data.female=2 data.male=1."
-        sexes = cells.vocabulary(cells.SEX_SPELLINGS, female=self.female, male=self.male)
         readers: dict[str, Callable[[], list[Any]]] = {
             "path": lambda: sheet.columns["path"],
             "speaker": lambda: _speakers(sheet),
-            "label": lambda: cells.categories(sheet, "label", self._labels(), label_hint),
-            "sex": lambda: cells.categories(sheet, "sex", sexes, sex_hint),
+            "label": lambda: self._label_column(sheet),
+            "sex": lambda: cells.sexes(sheet, female=self.female, male=self.male),
             "age": lambda: cells.ages(sheet),
             "diagnosis": lambda: sheet.columns.get("diagnosis", [""] * len(sheet)),
             "date": lambda: cells.dates(sheet, "date", self.date_format),
+            "site": lambda: _sites(sheet),
+            "part": lambda: selections(sheet),
         }
-        if any(sheet.columns.get("fold", [])):
+        if "fold" in sheet.columns:
             readers["fold"] = lambda: cells.whole_numbers(sheet, "fold")
+        if "split" in sheet.columns:
+            speakers = sheet.columns.get("speaker", sheet.columns["path"])
+            readers["fold"] = lambda: split_folds(sheet, speakers)
         columns, faults = {}, []
         for name, read in readers.items():
             try:
@@ -137,3 +157,30 @@ def _speakers(sheet: Sheet) -> list[str]:
                 "Spell them alike if so, and clearly differently if not.",
             )
     return sheet.columns.get("speaker", sheet.columns["path"])
+
+
+def _sites(sheet: Sheet) -> list[str]:
+    """Each under its first spelling, whatever its case."""
+    first: dict[str, str] = {}
+    return [
+        "" if cells.is_unknown(cell) else first.setdefault(cells.word_of(cell), cell)
+        for cell in sheet.columns.get("site", [""] * len(sheet))
+    ]
+
+
+def _with_fragment(sheet: Sheet, row: int, file: Path, fragment: str) -> str:
+    if fragment and split_fragment(file)[1] != WHOLE:
+        raise sheet.complain(row, "both the path and the columns choose a part. Keep one of them.")
+    return f"{file}{fragment}"
+
+
+def _cell_notes(sheet: Sheet, columns: dict[str, list[Any]]) -> list[str]:
+    notes = []
+    if unit_of(sheet.headers.get("age", ""), AGE_UNITS) != 1:
+        notes.append(f"Converted {sheet.headers['age']!r} to years.")
+    for ours in (ours for ours in ("sex", "age", "date", "site") if ours in sheet.columns):
+        pairs = zip(sheet.columns[ours], columns[ours], strict=True)
+        if unknown := [cell for cell, value in pairs if cell and (value == "" or pd.isna(value))]:
+            spellings = listed(list(dict.fromkeys(unknown)))
+            notes.append(f"The {ours} counts as unknown in {len(unknown)} row(s): {spellings}.")
+    return notes

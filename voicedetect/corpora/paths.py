@@ -1,27 +1,61 @@
-"""Finds the file that a manifest's cell means, when it was typed on another system."""
+"""Finds the files that a manifest's cells mean, when they were typed on another system."""
 
 import os
 import unicodedata
 from pathlib import Path, PureWindowsPath
 
+from voicedetect.audio.location import split_fragment
+from voicedetect.corpora.sheets import Sheet
 
-class Locator:
+Parts = tuple[str, ...]
+
+
+def locate(sheet: Sheet, base: Path) -> tuple[list[Path], list[str]]:
+    """Each row's file, or the path as written if there is none, and notes on moved folders."""
+    locator, cells = _Locator(base), sheet.columns["path"]
+    found = {cell: locator(cell) for cell in dict.fromkeys(cells)}
+    roots = {root: None for _, root in found.values() if root}
+    meant: dict[Path, tuple[str, Parts]] = {}
+    for cell, (file, root) in found.items():
+        # Where other rows show which folder this one was, a shorter tail is another file.
+        if any(root[:length] in roots for length in range(1, len(root))):
+            found[cell] = base / cell, ()
+            continue
+        other, other_root = meant.setdefault(split_fragment(file)[0], (cell, root))
+        if root != other_root:
+            raise sheet.complain(
+                cells.index(cell),
+                f"{cell} and {other} would both be {file}. Copy their folders beside the manifest, "
+                "or write paths relative to it.",
+            )
+    moved = sum(bool(root) for _, root in found.values())
+    notes = [f"{moved} path(s) from another computer were found by their ends under {base}."]
+    return [found[cell][0] for cell in cells], notes if moved else []
+
+
+class _Locator:
     def __init__(self, base: Path) -> None:
         self.base = base
         self._listings: dict[Path, dict[str, list[str]]] = {}
 
-    def __call__(self, cell: str) -> Path:
-        """The file, or the path as written if there is none, to be reported as missing."""
-        literal = self.base / os.path.expanduser(cell)
+    def __call__(self, cell: str) -> tuple[Path, Parts]:
+        """The file, and the folders that were dropped from the front to find it."""
+        as_written = self.base / os.path.expanduser(cell)
+        literal, selection = split_fragment(as_written)
+        fragment = selection.fragment()
         if os.path.isfile(literal):
-            return literal.parent.resolve() / literal.name
-        written = PureWindowsPath(cell)
+            return literal.parent.resolve() / (literal.name + fragment), ()
+        written = PureWindowsPath(cell if literal == as_written else cell.rpartition("#")[0])
         # Of another computer's absolute path, only a tail can lie beside the manifest.
-        tails = range(1, len(written.parts)) if written.drive else [0]
+        tails = [0]
+        if written.drive or written.root or cell.startswith("~"):
+            is_here = not written.drive and "\\" not in cell and os.path.isdir(literal.parent)
+            tails = [] if is_here else list(range(1, len(written.parts)))
         for start in tails:
             if found := self._follow(written.parts[start:]):
-                return found.parent.resolve() / found.name
-        return literal
+                root = tuple(map(_folded, written.parts[:start]))
+                return found.parent.resolve() / (found.name + fragment), root
+        return as_written, ()
 
     def _follow(self, parts: tuple[str, ...]) -> Path | None:
         """Follows names as Windows and macOS would, whatever their case or Unicode form."""

@@ -5,9 +5,9 @@ import datetime
 import io
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, islice
 from pathlib import PurePath
 from typing import IO
 
@@ -19,17 +19,28 @@ from voicedetect.errors import UserError, require
 MAX_ROWS = 100_000
 MAX_BYTES = 32 * 2**20
 WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
-_HEADER_WITHIN = 50
+HEADER_WITHIN = 50
 
 Columns = Mapping[str, Sequence[str]]  # our name for a column -> its spellings, best first
+Row = tuple[int, list[str]]  # with its line number
+
+
+@dataclass(frozen=True)
+class Tab:
+    source: str  # the file, and the tab if it has tabs
+    name: str
+    header: list[str]
+    rows: list[Row]  # those below the header
 
 
 @dataclass(frozen=True)
 class Sheet:
-    source: str  # the file, and the tab if it has tabs
+    source: str
     tab: str
     lines: list[int]
-    columns: dict[str, list[str]]
+    columns: dict[str, list[str]]  # by our name
+    headers: dict[str, str]  # our name -> the file's
+    unused: dict[str, list[str]]  # by the file's name
 
     def __len__(self) -> int:
         return len(self.lines)
@@ -37,35 +48,89 @@ class Sheet:
     def complain(self, row: int, problem: str) -> UserError:
         return UserError(f"{self.source}, row {self.lines[row]}: {problem}")
 
+    def set_aside(self, ours: str) -> None:
+        if ours in self.columns:
+            self.unused[self.headers.pop(ours)] = self.columns.pop(ours)
+
+    def keep(self, rows: list[int]) -> None:
+        self.lines[:] = [self.lines[row] for row in rows]
+        for cells in (*self.columns.values(), *self.unused.values()):
+            cells[:] = [cells[row] for row in rows]
+
 
 def read_sheets(
     name: PurePath, stream: IO[bytes], columns: Columns, required: Sequence[str]
 ) -> list[Sheet]:
     """Every tab whose header has the `required` columns, with all cells as trimmed text."""
+
+    def present(header: list[str]) -> list[str]:
+        return [ours for ours in required if _position(header, columns[ours]) >= 0]
+
+    tabs = read_tabs(name, stream, lambda header: len(present(header)))
+    nearest = max((present(tab.header) for tab in tabs), key=len, default=[])
+    absent = " and ".join(columns[ours][0] for ours in required if ours not in nearest)
+    require(not absent, f"{name} has no header row with a column named {absent}. Add or rename it.")
+    sheets = []
+    for tab in (tab for tab in tabs if present(tab.header) == nearest):
+        at = {ours: _position(tab.header, names) for ours, names in columns.items()}
+        at = {ours: position for ours, position in at.items() if position >= 0}
+        for position in at.values():
+            twins = [cell for cell in tab.header if plain(cell) == plain(tab.header[position])]
+            require(len(twins) == 1, f"{tab.source} has two columns named {twins[0]}. Rename one.")
+        sheets.append(collect(tab, at))
+    return sheets
+
+
+def read_tabs(name: PurePath, stream: IO[bytes], score: Callable[[list[str]], int]) -> list[Tab]:
+    """Every tab that is not empty. Its header is the first of the rows that score highest."""
     content = stream.read(MAX_BYTES + 1)
     require(len(content) <= MAX_BYTES, f"{name} is over the limit of {MAX_BYTES >> 20} MB.")
     is_workbook = name.suffix.lower() in WORKBOOKS
-    sheets, nearest = [], set[str]()
+    found = []
     try:
         for tab, rows in _tabs(content) if is_workbook else _separations(name, content):
             numbered = enumerate(rows, start=1)
-            for _, header in islice(numbered, _HEADER_WITHIN):
-                found = {ours for ours, names in columns.items() if _position(header, names) >= 0}
-                nearest = max(nearest, found, key=len)
-                if found >= set(required):
-                    source = f"{name} ({tab})" if tab else str(name)
-                    sheets.append(_collect(source, tab, header, numbered, columns))
-                    break
-            if sheets and not is_workbook:
-                break
+            top, rest = _top(numbered)
+            if filled := [at for at, (_, row) in enumerate(top) if any(map(str.strip, row))]:
+                at = max(filled, key=lambda at: score(top[at][1]))
+                found.append((tab, top[at][1], chain(top[at + 1 :], rest)))
+        if found and not is_workbook:
+            found = [max(found, key=lambda reading: (score(reading[1]), len(reading[1])))]
+        return [
+            Tab(f"{name} ({tab})" if tab else str(name), tab, header, list(below))
+            for tab, header, below in found
+        ]
     except (CalamineError, csv.Error) as error:
         raise UserError(f"{name} is not a readable table ({error}). Save it again.") from error
-    absent = [columns[ours][0] for ours in required if ours not in nearest]
-    require(
-        sheets,
-        f"{name} has no header row with a column named {' and '.join(absent)}. Add or rename it.",
+
+
+def collect(tab: Tab, positions: Mapping[str, int]) -> Sheet:
+    """The tab's rows that are not blank, with our names for the columns at `positions`."""
+    header, lines, kept = tab.header, list[int](), []
+    for line, row in tab.rows:
+        if not any(cell.strip() for cell in row) or row == header:
+            continue
+        require(len(lines) < MAX_ROWS, f"{tab.source} is over the limit of {MAX_ROWS:,} rows.")
+        require(
+            not any(cell.strip() for cell in row[len(header) :]),
+            f"{tab.source}, row {line}: more cells than the header has. "
+            "Put quotes around values that hold the separator.",
+        )
+        lines.append(line)
+        kept.append(row)
+
+    def column(at: int) -> list[str]:
+        return [unicodedata.normalize("NFC", "".join(row[at : at + 1]).strip()) for row in kept]
+
+    others = [at for at, name in enumerate(header) if name.strip() and at not in positions.values()]
+    return Sheet(
+        tab.source,
+        tab.name,
+        lines,
+        {ours: column(at) for ours, at in positions.items()},
+        {ours: header[at].strip() for ours, at in positions.items()},
+        {header[at].strip(): column(at) for at in others},
     )
-    return sheets
 
 
 def plain(text: str) -> str:
@@ -73,43 +138,36 @@ def plain(text: str) -> str:
     return re.sub(r"[\W_]", "", unicodedata.normalize("NFKD", text.casefold()))
 
 
+def bare(header: str) -> str:
+    """Without a closing remark, as in "Age (y)"."""
+    return re.sub(r"[(\[].*[)\]]\s*$", "", header)
+
+
 def _position(header: list[str], spellings: Sequence[str]) -> int:
-    cells = [plain(re.sub(r"[(\[].*[)\]]\s*$", "", cell)) for cell in header]  # as in "Age (y)"
+    cells = [plain(bare(cell)) for cell in header]
     return next((cells.index(plain(name)) for name in spellings if plain(name) in cells), -1)
 
 
-def _collect(
-    source: str,
-    tab: str,
-    header: list[str],
-    rows: Iterable[tuple[int, list[str]]],
-    columns: Columns,
-) -> Sheet:
-    at = {ours: _position(header, names) for ours, names in columns.items()}
-    at = {ours: position for ours, position in at.items() if position >= 0}
-    for position in at.values():
-        twins = [cell for cell in header if plain(cell) == plain(header[position])]
-        require(len(twins) == 1, f"{source} has two columns named {twins[0]}. Rename one.")
-    sheet = Sheet(source, tab, [], {ours: [] for ours in at})
-    for line, row in rows:
-        if not any(cell.strip() for cell in row) or row == header:
-            continue
-        require(len(sheet) < MAX_ROWS, f"{source} is over the limit of {MAX_ROWS:,} rows.")
-        require(
-            not any(cell.strip() for cell in row[len(header) :]),
-            f"{source}, row {line}: more cells than the header has. "
-            "Put quotes around values that hold the separator.",
-        )
-        sheet.lines.append(line)
-        for ours, position in at.items():
-            cell = row[position] if position < len(row) else ""
-            sheet.columns[ours].append(unicodedata.normalize("NFC", cell.strip()))
-    return sheet
+def _top(rows: Iterator[Row]) -> tuple[list[Row], Iterator[Row]]:
+    """The rows that may be the header, and the rest. A fault waits until the rest is read."""
+    top: list[Row] = []
+    try:
+        top.extend(islice(rows, HEADER_WITHIN))
+    except csv.Error as error:  # which a wrong separator may cause
+        return top, _failing(error)
+    return top, rows
+
+
+def _failing(error: Exception) -> Iterator[Row]:
+    yield from ()
+    raise error
 
 
 def _separations(name: PurePath, content: bytes) -> Iterator[tuple[str, Iterable[list[str]]]]:
     """The file under each separator. The right one is the one that reveals the header."""
-    encodings = ["utf_8", "utf_16", "cp1252"]
+    # Valid UTF-8 is no accident, though a lone sign such as ≥ makes it look like Windows-1252.
+    is_utf_8 = b"\0" not in content and content.decode(errors="ignore").encode() == content
+    encodings = ["utf_8"] if is_utf_8 else ["utf_8", "utf_16", "cp1252"]
     text = charset_normalizer.from_bytes(content, threshold=1.0, cp_isolation=encodings).best()
     require(text is not None, f"{name} is not a text table. Save it as CSV (UTF-8) or xlsx.")
     for separator in ",;\t|":

@@ -1,0 +1,170 @@
+"""Which column of a manifest holds what."""
+
+import re
+import unicodedata
+from collections.abc import Mapping
+from typing import Any
+
+from voicedetect.corpora.sheets import bare, plain
+from voicedetect.errors import UserError, require, some_of
+
+# Best first, with a comma between spellings.
+_SPELLINGS = {
+    "path": "path, file path, file, file name, audio path, audio file, audio, audio file name, "
+    "audio file path, wav, wav path, wav file, recording path, datei, dateiname, archivo, fichier",
+    "speaker": "speaker, speaker id, subject, subject id, patient id, participant id, participant, "
+    "spk, spk id, sprecher, sprecher id, hablante, locuteur",
+    "label": "label, class",
+    "sex": "sex, gender, geschlecht, sexo, sexe, sesso, género, geslacht, kön, płeć, cinsiyet",
+    "age": "age, age years, age in years, age at recording, alter, edad, idade, età, leeftijd, "
+    "ålder, wiek, yaş",
+    "diagnosis": "diagnosis, diagnoses, diagnose, diagnóstico, diagnosi",
+    "date": "date, recording date, aufnahmedatum",
+    "site": "site, centre, center, hospital, clinic, institution, klinik, zentrum, standort, "
+    "centro",
+    "fold": "fold",
+    "split": "split, partition, subset, set, train test, train test split, usage",
+    "start": "start, begin, onset, tmin, xmin, beginn, anfang, inicio, début",
+    "end": "end, stop, offset, tmax, xmax, ende, fin",
+    "duration": "duration, dauer",
+    "channel": "channel, kanal, canal",
+}
+COLUMNS = {ours: spellings.split(", ") for ours, spellings in _SPELLINGS.items()}
+
+AGE_UNITS = {  # in years
+    1: "y yr yrs yo year years jahr jahre jahren j ano anos an ans annees anni jaar",
+    1 / 12: "mo mos mon mth mths mnth mnths month months monat monate monaten mes meses mois mesi "
+    "maanden",
+    7 / 365.25: "w wk wks week weeks woche wochen semanas semaines settimane weken",
+    1 / 365.25: "d day days tag tage tagen dias jours giorni dagen",
+}
+TIME_UNITS = {  # in seconds
+    1: "s sec secs second seconds sek sekunden seg segundos secondes",
+    0.001: "ms msec msecs millis millisecond milliseconds millisekunden",
+    60: "min mins minute minutes minuten minutos",
+}
+# Units that say too little. They are recognised, so that they can be refused.
+_DOUBTFUL_UNITS = {"age": "m", "time": "sample samples smp frame frames"}
+_OF_A_PERSON = "patient participant subject speaker of the"
+_TIME = " ".join(["time in segment seg", *TIME_UNITS.values(), _DOUBTFUL_UNITS["time"]])
+# Words that leave a header's meaning as it is.
+_FILLERS = {
+    "sex": f"{_OF_A_PERSON} at birth assigned biological m f w",
+    "age": " ".join(
+        [_OF_A_PERSON, "in en at recording visit exam time old m", *AGE_UNITS.values()]
+    ),
+    "date": "of recording",
+    "site": "recording study id name code",
+    "fold": "cv id",
+    "split": "data dataset",
+    "start": _TIME,
+    "end": _TIME,
+    "duration": _TIME,
+    "channel": "audio speech number no",
+}
+_OF_ANOTHER_EVENT = re.compile(r"birth|born|onset|diagnosis|surgery")
+_LOOKS_LIKE = {"label": "status group diagnosis", "speaker": "id patient", "split": "test train"}
+
+
+class Headers:
+    """`chosen` maps our name for a column to its header, or to False if it is to be ignored."""
+
+    def __init__(self, chosen: Mapping[str, Any] | None) -> None:
+        require(
+            isinstance(chosen or {}, Mapping), "Set columns singly, as in data.columns.age=Age."
+        )
+        self.chosen = {ours: name for ours, name in (chosen or {}).items() if name is not None}
+        for ours, name in self.chosen.items():
+            require(ours in COLUMNS, f"There is no data.columns.{ours}. Use {', '.join(COLUMNS)}.")
+            require(name is not True, f"data.columns.{ours} must be a column's header, or false.")
+
+    def candidates(self, ours: str, header: list[str]) -> list[int]:
+        """The columns that fit best, all equally well."""
+        if (name := self.chosen.get(ours)) is False:
+            return []
+        if name is not None:
+            return _named(str(name), header)
+        taken = {
+            at for n in self.chosen.values() if n is not False for at in _named(str(n), header)
+        }
+        ranks = {at: _rank(ours, cell) for at, cell in enumerate(header) if at not in taken}
+        if ours == "speaker" and any(plain(cell).startswith("redcap") for cell in header):
+            # Only in REDCap is a record sure to be a person.
+            ranks |= {at: 999 for at in ranks if plain(header[at]) == "recordid"}
+        best = min((rank for rank in ranks.values() if rank is not None), default=-1)
+        return [at for at, rank in ranks.items() if rank == best]
+
+    def positions(self, source: str, header: list[str]) -> dict[str, int]:
+        found: dict[str, int] = {}
+        for ours in COLUMNS:
+            fitting = self.candidates(ours, header)
+            require(
+                fitting or self.chosen.get(ours, False) is False,
+                f"{source} has no column named {self.chosen.get(ours)!r}, which "
+                f"data.columns.{ours} asks for. It has {listed(header, 30)}.",
+            )
+            if ours == "duration" and "start" not in found and len(fitting) > 1:
+                continue  # it would not be used
+            names = [header[at] for at in fitting]
+            if len(names) > 1 and len({name.strip().casefold() for name in names}) == 1:
+                raise UserError(f"{source} has two columns named {names[0]}. Rename one.")
+            if len(names) > 1:
+                raise several(source, ours, names)
+            found |= {ours: fitting[0]} if fitting else {}
+        return found
+
+
+def several(source: str, ours: str, names: list[str]) -> UserError:
+    return UserError(
+        f"{source} has several columns that may hold the {ours}: {listed(names)}. Choose one, as "
+        f"in {setting(ours, names[0])}"
+        + ("." if ours in ("path", "speaker", "label") else f", or set data.columns.{ours}=false.")
+    )
+
+
+def resembling(ours: str, header: list[str]) -> list[str]:
+    """Headers that may mean our column, though not surely."""
+    known = {*map(plain, COLUMNS[ours]), *_LOOKS_LIKE.get(ours, "").split()} - {"onset", "set"}
+    return [cell for cell in header if known & {plain(cell), *_words(cell)}]
+
+
+def unit_of(header: str, units: Mapping[float, str]) -> float | None:
+    """The unit that a header names, 1 if it names none, and None if that is in doubt."""
+    words = set(_words(header))
+    named = [size for size, spellings in units.items() if words & set(spellings.split())]
+    doubtful = _DOUBTFUL_UNITS["age" if units is AGE_UNITS else "time"].split()
+    if len(named) > 1 and "seg" in words:  # a segment, and not segundos
+        named.remove(1)
+    return None if len(named) > 1 or words & set(doubtful) else (named or [1])[0]
+
+
+def setting(ours: str, name: str) -> str:
+    name = name.strip()
+    return f"data.columns.{ours}=" + (name if re.fullmatch(r"[\w.-]+", name) else f'"{name}"')
+
+
+def listed(names: list[str], most: int = 8) -> str:
+    return some_of([repr(name.strip()) for name in names if name.strip()], most)
+
+
+def _named(name: str, header: list[str]) -> list[int]:
+    exact = [at for at, cell in enumerate(header) if cell.strip() == name.strip()]
+    return exact or [at for at, cell in enumerate(header) if plain(cell) == plain(name) != ""]
+
+
+def _rank(ours: str, cell: str) -> int | None:
+    """The lower, the surer. None if the header does not mean our column."""
+    spellings = [plain(spelling) for spelling in COLUMNS[ours]]
+    if ours in ("age", "date") and _OF_ANOTHER_EVENT.search(plain(cell)):
+        return None
+    if (name := plain(bare(cell))) in spellings:
+        # "Label (rater 2)" is as much a label as "Label" is.
+        return 2 * spellings.index(name) + (name != plain(cell) and ours != "label")
+    fillers = _FILLERS.get(ours, "").split()
+    core = "".join(word for word in _words(bare(cell)) if word not in fillers)
+    return 100 + spellings.index(core) if core in spellings else None
+
+
+def _words(cell: str) -> list[str]:
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", unicodedata.normalize("NFC", cell))
+    return [plain(word) for word in re.findall(r"[^\W\d_]+|\d+", spaced)]
