@@ -24,9 +24,8 @@ def network_share(bench: Bench) -> None:
         settings += [f"trainer.max_epochs={bench.rounds + 1}", "model.fit.patience=1000"]
         job = job_of(*settings, f"trainer.accelerator={bench.device}")
         whole, bare = _epoch_times(bench, job)
-        print(
-            f"  {job.system.recipe.model}: {bare / whole:.0%} ({bare:.2f} of {whole:.2f} s an epoch)"
-        )
+        model = job.system.recipe.model
+        print(f"  {model}: {bare / whole:.0%} ({bare:.2f} of {whole:.2f} s an epoch)")
 
 
 def _epoch_times(bench: Bench, job: Job) -> tuple[float, float]:

@@ -1,49 +1,66 @@
-"""python -m benchmarks.robustness OUT/<system>/fold<k>
+"""python -m benchmarks.robustness OUT/<system>/fold<k> [--sounds DIR] [--other-task MANIFEST]
 
-How many of a fold's decisions on 100 test recordings survive harmless changes to the files.
+What becomes of a fold's decisions on its test recordings when the files are changed.
 """
 
-import sys
+import argparse
 import tempfile
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import soundfile
-import soxr
 
+from benchmarks.degradations import HARMFUL, HARMLESS
 from voicedetect import Detector
-
-# (samples, rate) to (samples, rate, sample format)
-Change = Callable[[np.ndarray, int], tuple[np.ndarray, int, str]]
-CHANGES: dict[str, Change] = {
-    "48 kHz stereo 24-bit": lambda x, rate: (
-        np.stack([soxr.resample(x, rate, 48000)] * 2, axis=1),
-        48000,
-        "PCM_24",
-    ),
-    "gain of -12 dB, 16-bit": lambda x, rate: (x * 10 ** (-12 / 20), rate, "PCM_16"),
-    "0.5 s of silence at each end": lambda x, rate: (np.pad(x, rate // 2), rate, "PCM_16"),
-    "lossless copy": lambda x, rate: (x, rate, "PCM_24"),
-}
+from voicedetect.audio.decode import decode
+from voicedetect.detector import Prediction
 
 
-def main(fold: Path) -> None:
-    detector, tested = Detector.load(fold / "model.ckpt"), pd.read_csv(fold / "predictions.csv")
-    paths = tested["path"].sample(min(100, len(tested)), random_state=0).tolist()
-    originals = detector.predict(paths)
+def under_changes(detector: Detector, paths: list[str]) -> pd.DataFrame:
+    """In % of the recordings. `Unchecked` is how many decisions would change without the checks."""
+    originals, random, rows = detector.predict(paths, check=False), np.random.default_rng(0), {}
     with tempfile.TemporaryDirectory() as scratch:
-        copy = Path(scratch, "copy.wav")
-        for name, change in CHANGES.items():
-            kept, largest = 0, 0.0
+        copy = Path(scratch, "copy")
+        for name, change in (HARMLESS | HARMFUL).items():
+            counts = Counter(Kept=0, Changed=0, Refused=0, Unchecked=0)
             for path, original in zip(paths, originals, strict=True):
-                soundfile.write(copy, *change(*soundfile.read(path)))
+                copy.write_bytes(change(decode(Path(path)).samples, random))
                 (result,) = detector.predict(copy)
-                kept += result.prediction == original.prediction
-                largest = max(largest, abs(result.score - original.score))
-            print(f"{name}: {kept} of {len(paths)} kept; scores move by at most {largest:.3f}")
+                (anyway,) = (
+                    detector.predict(copy, check=False) if result.score is None else [result]
+                )
+                changed = anyway.prediction != original.prediction
+                counts["Refused" if result.score is None else "Changed" if changed else "Kept"] += 1
+                counts["Unchecked"] += changed
+            rows[name] = {key: round(100 * count / len(paths)) for key, count in counts.items()}
+    return pd.DataFrame(rows).T
+
+
+def refusals(results: Iterable[Prediction]) -> str:
+    reasons = Counter(result.status.partition(" (")[0] for result in results)
+    total, _ = reasons.total(), reasons.pop("ok", 0)
+    return f"{reasons.total()} of {total} refused {dict(reasons)}"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(usage=__doc__)
+    parser.add_argument("fold", type=Path)
+    parser.add_argument("--recordings", type=int, default=100)
+    parser.add_argument("--sounds", type=Path, help="a folder of folders of sounds")
+    parser.add_argument("--other-task", type=Path, help="a manifest of another speech task")
+    options = parser.parse_args()
+    detector = Detector.load(options.fold / "model.ckpt")
+    tested = pd.read_csv(options.fold / "predictions.csv")["path"]
+    paths = tested.sample(min(options.recordings, len(tested)), random_state=0).tolist()
+    print(under_changes(detector, paths).to_string(), flush=True)
+    for folder in sorted(options.sounds.glob("*/")) if options.sounds else []:
+        print(f"{folder.name}: {refusals(detector.predict(folder))}")
+    if manifest := options.other_task:
+        others = [manifest.parent / path for path in pd.read_csv(manifest)["path"]]
+        print(f"Another task: {refusals(detector.predict(others))}")
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    main()

@@ -8,6 +8,7 @@ defaults:
 
 checkpoint: null
 allow: null               # a module or [a,list] of your own that the checkpoint needs
+local: null               # a local encoder's folder, if the checkpoint's private file is not here
 same_speakers: null       # whether equal IDs here and in training are the same people
 cohort: all               # balanced, balanced_sex, matched or all
 speakers_per_class: null
@@ -19,6 +20,7 @@ trainer:
 out: null                 # a folder of its own under outputs
 own_folder: false         # true puts the results in a folder of their own under out, as a sweep does
 cache_dir: null
+cache_gb: 20
 
 hydra:
   output_subdir: null

@@ -15,12 +15,13 @@ defaults:
 cohort: balanced          # balanced, balanced_sex, matched or all
 speakers_per_class: null  # draw at most this many
 skip_unusable: false      # true leaves out unusable recordings, on the record
-folds: 5
+folds: 5                  # or site, to test on each site in turn
 fold: 0                   # a number; each; or all, for one final detector on everyone
 holdout: null             # a share of speakers to test on, in place of folds
 seed: 0                   # training
 split_seed: 0             # cohort and folds
 mp3_kbps: null            # a rate or [a,list]: also test on MP3-compressed audio
+try_degradations: null    # find what noise and codecs a detector withstands; by default with augment
 objective: null           # the metric that a job returns; balanced_accuracy if a sweeper needs one
 audio:
   trim: true
@@ -42,6 +43,7 @@ trainer:                  # any setting of Lightning's Trainer
   enable_model_summary: false
 out: outputs
 cache_dir: null           # the platform's user cache folder
+cache_gb: 20              # beyond this, the features used longest ago are removed
 augment: null
 callbacks: null
 logger: null

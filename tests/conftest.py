@@ -1,6 +1,5 @@
 import logging
 import os
-import sys
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -10,9 +9,6 @@ from hypothesis import settings
 from voicedetect.cli.main import main
 from voicedetect.corpora.demo import Demo
 from voicedetect.storage.cache import Cache
-
-# Nothing here compiles, and triton's messages at exit would push the result off the screen.
-sys.modules.setdefault("triton", None)
 
 settings.register_profile("quick", max_examples=25, derandomize=True, deadline=None, database=None)
 settings.load_profile("quick")

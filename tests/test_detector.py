@@ -40,8 +40,8 @@ def test_evaluate_asks_about_shared_ids(run, checkpoint, voices, tmp_path):
     assert "same_speakers" in run(*command, f"out={tmp_path}").err
     counts = []
     for same in ("false", "true"):
-        assert run(*command, f"same_speakers={same}", f"out={tmp_path}").status == 0
-        counts.append(len(predictions_in(tmp_path, "predictions.csv")))
+        assert run(*command, f"same_speakers={same}", f"out={tmp_path / same}").status == 0
+        counts.append(len(predictions_in(tmp_path / same, "predictions.csv")))
     assert counts[0] == 8 > counts[1]
 
 
@@ -55,12 +55,6 @@ def test_evaluate_recognises_converted_copies_under_new_ids(run, checkpoint, voi
     data = write_manifest(tmp_path / "my.csv", voices.assign(path=copies, speaker=range(24)))
     result = run("evaluate", f"checkpoint={checkpoint}", *data, f"out={tmp_path}")
     assert "Left out 8 training speaker(s)" in result.out
-
-
-def test_a_new_evaluation_replaces_the_old_one_whole(run, checkpoint, tmp_path):
-    for settings in (["data.speakers=16", "mp3_kbps=16"], ["data.speakers=20"]):
-        run("evaluate", f"checkpoint={checkpoint}", f"out={tmp_path}", *settings)
-    assert pd.read_csv(tmp_path / "summary.csv")["feature"].count() == 1
 
 
 def test_evaluate_shows_undefined_metrics_for_one_class(run, checkpoint, voices, tmp_path):
@@ -92,7 +86,7 @@ def test_bad_files_get_a_reason_and_stop_no_other(run, checkpoint, voices, tmp_p
     write_audio(tmp_path / "silent.wav", 0 * voice)
     write_audio(tmp_path / "short.wav", voice[5000:7000])
     write_audio(tmp_path / "telephone.wav", voice[::2], 8000)
-    write_audio(tmp_path / "whisper.wav", 0.01 * np.random.default_rng(0).standard_normal(16000))
+    write_audio(tmp_path / "voice.wav", voice)
     result = run("predict", checkpoint, tmp_path, tmp_path / "absent.wav")
     table = pd.read_csv(io.StringIO(result.out))
     reasons = [

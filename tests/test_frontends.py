@@ -138,7 +138,9 @@ def test_encoder_layers_are_transformers_hidden_states(family, tiny_encoders):
         waveform.numpy(), sampling_rate=16000, padding="longest", return_tensors="pt"
     )
     states = model(inputs[extractor.model_input_names[0]], output_hidden_states=True).hidden_states
-    ours = Encoder(str(folder), layers=[1, 2], average_layers=False)(waveform[None])[0]
+    ours = Encoder(str(folder), layers=[1, 2], average_layers=False, window_s=None)(waveform[None])[
+        0
+    ]
     torch.testing.assert_close(ours, torch.cat(states[1:3], dim=2).mT, atol=1e-5, rtol=1e-4)
 
 
@@ -150,7 +152,7 @@ def test_fixed_windows_hide_the_length_from_whisper(tiny_encoders):
         torch.testing.assert_close(pairs[1], (frames.mean(1), frames.std(1, correction=0)))
         return (pairs[0][0] - pairs[1][0]).abs().max()
 
-    assert change_with_length(0.5) < 1e-5 < 0.01 < change_with_length(None)
+    assert change_with_length("auto") < 1e-5 < 0.01 < change_with_length(None)
 
 
 def test_an_encoder_with_other_weights_is_refused(tiny_encoders):

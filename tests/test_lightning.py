@@ -7,7 +7,11 @@ import pytest
 import torch
 from helpers import jobs_of, noise, predictions_in, write_audio, write_manifest
 from pytorch_lightning import Trainer
-from pytorch_lightning.callbacks import EarlyStopping
+from pytorch_lightning.callbacks import (
+    EarlyStopping,
+    GradientAccumulationScheduler,
+    StochasticWeightAveraging,
+)
 
 import voicedetect as vd
 from voicedetect.experiment.configs import shipped
@@ -73,6 +77,39 @@ def test_callback_objects_start_each_fold_afresh(tmp_path):
     assert [len(pd.read_csv(file)) for file in tmp_path.glob("*/*/training.csv")] == [3, 3]
 
 
+def test_callback_objects_with_other_settings_are_other_systems(tmp_path):
+    settings = {"data.speakers": 16, "folds": 2, "trainer.max_epochs": 2, "model.fit.batch_size": 2}
+
+    def scores(callback):
+        system = {"feature": "mfcc", "model": "dnn", "settings": settings, "out": tmp_path}
+        return vd.cross_validate(**system, callbacks=callback).predictions["score"].tolist()
+
+    assert scores(GradientAccumulationScheduler({0: 1})) != scores(
+        GradientAccumulationScheduler({0: 3})
+    )
+
+
+def test_averaged_weights_are_the_ones_kept():
+    class Averaging(StochasticWeightAveraging):
+        def on_train_end(self, trainer, module):
+            super().on_train_end(trainer, module)
+            ended_with.append(next(module.detector.classifier.parameters()).clone())
+
+    ended_with, settings = [], {"data.speakers": 16, "folds": 2, "trainer.max_epochs": 6}
+    system = {"feature": "mfcc", "model": "dnn", "settings": settings}
+    callbacks = [Averaging(0.01, swa_epoch_start=2)]
+    vd.cross_validate(**system, callbacks=callbacks)
+    assert torch.equal(
+        next(vd.fit(**system, callbacks=callbacks).classifier.parameters()), ended_with[-1]
+    )
+
+
+def test_a_fast_dev_run(train):
+    assert (
+        len(predictions_in(train(*DNN, "model=dnn,mlp", "trainer.fast_dev_run=true").folder)) == 16
+    )
+
+
 def test_lightnings_own_callbacks_and_loggers_work(train, tmp_path):
     stock = "_target_:pytorch_lightning"
     saving = f"+callbacks.save={{{stock}.callbacks.ModelCheckpoint,dirpath:'{tmp_path}/kept'}}"
@@ -92,10 +129,11 @@ def test_lightnings_own_callbacks_and_loggers_work(train, tmp_path):
     [
         ("{_target_:torch.nn.ReLU}", "no pytorch_lightning.Callback"),
         ("{_target_:nowhere.Mine}", "nowhere"),
+        ("{_target_:pytorch_lightning.callbacks.EarlyStopping,monitor:val}", "validation_loss"),
     ],
 )
 def test_a_wrong_callback_gets_a_message(train, callback, message):
-    assert message in train(f"trainer.callbacks=[{callback}]", status=2).err
+    assert message in train(*DNN, f"trainer.callbacks=[{callback}]", status=2).err
 
 
 @pytest.mark.filterwarnings("ignore")

@@ -14,6 +14,7 @@ import voicedetect as vd
 from voicedetect.errors import UserError
 from voicedetect.frontends.base import FrontEnd
 from voicedetect.models.base import Classifier
+from voicedetect.parts.code import code_digest
 
 TINY = {"data.speakers": 16, "folds": 2, "trainer.max_epochs": 2}
 CONFIGS = {
@@ -107,7 +108,49 @@ def test_a_front_end_with_parameters_is_trained_and_saved(tmp_path, model):
     assert 0 < (detector.frontend.bank.weight - own_parts.Filters().bank.weight).abs().max() < 0.05
     scores = [result.score for result in detector.predict(results.predictions["path"])]
     assert scores == pytest.approx(results.predictions["score"].tolist(), abs=1e-6)
-    assert not list(tmp_path.glob("cache/features/*/*"))
+    assert not list(tmp_path.glob("cache/features*/*/*"))
+
+
+def test_no_fold_inherits_weights_through_a_wrapped_module():
+    backbone = nn.Conv1d(1, 4, 16)
+    before = backbone.weight.clone()
+
+    class Wrapping(own_parts.Filters):
+        def __init__(self):
+            super().__init__()
+            self.bank = backbone
+
+    vd.cross_validate(feature=Wrapping, model="dnn", settings=TINY)
+    assert torch.equal(backbone.weight, before)
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "A = [{}]\nclass P:\n def f(self): return A",
+        "A = {{'a': {}}}\nclass P:\n def f(self): return [A for _ in 'a']",
+        "import numpy\nA = numpy.array([{}])\nclass P:\n def f(self): return A",
+        "class P:\n @classmethod\n def f(cls): return {}",
+        "import functools\nclass P:\n @functools.cached_property\n def f(self): return {}",
+        "class P:\n def f(self, *, a={}): return a",
+        "def make(a):\n class P:\n  def f(self): return a\n return P\nP = make({})",
+        "class P:\n bands = [{}]",
+    ],
+)
+def test_an_edit_is_noticed_wherever_it_is(code):
+    def digest(value):
+        exec(code.format(value), scope := {"__name__": "notebook"})
+        return code_digest(scope["P"])
+
+    assert digest(400) == digest(400) != digest(3200)
+
+
+def test_what_a_part_notes_as_it_runs_is_no_edit():
+    code = "LOG = []\nclass P:\n calls = 0\n def f(self): LOG.append(1); P.calls += 1"
+    exec(code, scope := {"__name__": "notebook"})
+    before = code_digest(scope["P"])
+    scope["P"]().f()
+    assert code_digest(scope["P"]) == before
 
 
 def test_fixed_random_weights_are_cached_by_their_values(tmp_path):
@@ -128,7 +171,7 @@ def test_an_encoder_is_fine_tuned(train, tiny_encoders, family, model):
     assert detector.predict(saved["path"][0])[0].score == pytest.approx(saved["score"][0], abs=1e-5)
     settings = {"feature.encoder": tiny_encoders / family, "feature.layers": [1, 2]}
     (before,) = vd.extract(saved["path"][0], feature="ssl", settings=settings)
-    (after,) = vd.extract(saved["path"][0], feature=detector.frontend)
+    (after,) = vd.extract(saved["path"][0], feature=detector)
     assert 1e-4 < (after - before).abs().mean(axis=None) < 0.5 * before.std(axis=None)
 
 
@@ -216,6 +259,11 @@ class Numbered(own_parts.Clinic):
 def test_the_check_names_each_fault(part, fault):
     with pytest.raises(UserError, match=fault):
         vd.check(part)
+
+
+def test_training_points_to_the_check():
+    with pytest.raises(UserError, match=r"gives \(2, 1\), not \(2,\). `voicedetect.check`"):
+        vd.cross_validate(model=Column, settings=TINY)
 
 
 def test_an_argument_that_cannot_be_stored_is_named():

@@ -11,7 +11,7 @@ from voicedetect.corpora.base import Corpus, recordings
 from voicedetect.errors import UserError
 from voicedetect.protocol.cohorts import select_cohort
 from voicedetect.protocol.folds import split_fold
-from voicedetect.protocol.overlap import find_overlap, training_digests
+from voicedetect.protocol.overlap import audio_digests, find_overlap, speaker_digests
 from voicedetect.protocol.study import Protocol
 from voicedetect.protocol.study import design_study as design
 
@@ -79,6 +79,13 @@ def test_cohorts_are_balanced_first_visits_and_account_for_everyone(seed, choice
     assert (signs.groupby(["one", *strata])["sign"].sum() == 0).all()
 
 
+@given(seeds, st.integers(2, 6))
+def test_a_matched_cohort_is_matched_within_each_fold(seed, folds):
+    table = design_study(clinic(seed), Protocol("matched", folds=folds, split_seed=seed)).table
+    signs = table.assign(band=table["age"] // 5, sign=(table["label"] == "healthy") * 2 - 1)
+    assert (signs.groupby(["fold", "sex", "band"])["sign"].sum() == 0).all()
+
+
 def test_the_seed_decides_the_split_and_row_order_does_not():
     def folds(table, seed):
         study = design_study(table, Protocol(split_seed=seed))
@@ -96,10 +103,15 @@ def test_holdout_takes_its_share_of_each_class():
 
 def corpus(*pairs):
     table = pd.DataFrame(pairs, columns=["speaker", "digest"])
-    return table.assign(speckle=[hashlib.sha256(d.encode()).hexdigest() for d in table["digest"]])
+    return table.assign(
+        speckle=[hashlib.sha256(d.encode()).hexdigest() for d in table["digest"]],
+        landmarks=[[]] * len(table),
+    )
 
 
-TRAINED = corpus(("7", "x"), ("8", "y"))
+def trained_on(identity):
+    table = corpus(("7", "x"), ("8", "y"))
+    return (audio := audio_digests(table, identity)), speaker_digests(table, audio["salt"])
 
 
 @pytest.mark.parametrize(
@@ -114,11 +126,12 @@ TRAINED = corpus(("7", "x"), ("8", "y"))
     ],
 )
 def test_training_speakers_are_recognised(identities, table, same, known):
-    digests = training_digests(TRAINED, identities[0])
-    assert find_overlap(digests, table, identities[1], same).known.tolist() == known
+    assert (
+        find_overlap(*trained_on(identities[0]), table, identities[1], same).known.tolist() == known
+    )
 
 
 @pytest.mark.parametrize("identity", [None, "svd"])
 def test_shared_ids_without_shared_audio_need_a_decision(identity):
     with pytest.raises(UserError, match="same_speakers=true"):
-        find_overlap(training_digests(TRAINED, identity), corpus(("7", "new")), None, None)
+        find_overlap(*trained_on(identity), corpus(("7", "new")), None, None)

@@ -64,6 +64,7 @@ def test_extract_gives_the_front_ends_frames_by_name(voices):
         ({"feature": "mfcc", "settings": {"feature.T_ms": 100}}, "no setting 'T_ms'"),
         ({"settings": {"epochs": 3}}, "no setting epochs"),
         ({"settings": {"audio.trimm": False}}, "no audio.trimm"),
+        ({"model": "svm", "settings": {"model.C": 3}}, "Did you mean model.classifier.C"),
         ({"settings": {"fold": "all"}}, "Use `fit`"),
         ({"experiment": "wsn_table1"}, "sweeps data.task, feature.T_ms"),
         ({"data": "nowhere.csv"}, "does not exist"),

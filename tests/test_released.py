@@ -53,7 +53,7 @@ def test_format_1_results_make_their_report_and_their_summary(released, run, tmp
         folder.chmod(0o755)
     assert run("report", out).status == 0
     stored, now = pd.read_csv(out / "summary.csv"), joined(summarise(out), "ranking")
-    figures = ["system", *stored.loc[:, "folds":"auc_high"]]
+    figures = ["system", *stored.loc[:, "folds":"auc"]]
     pd.testing.assert_frame_equal(
         *(t[figures].set_index("system").sort_index() for t in (now, stored))
     )

@@ -6,6 +6,8 @@ from hypothesis import strategies as st
 from scipy import optimize, stats
 from sklearn import metrics as sk
 
+from voicedetect.audio.conditions import Channel
+from voicedetect.audio.facts import Facts
 from voicedetect.protocol.targets.rates import from_roc, weighted_roc
 from voicedetect.results.comparisons import holm, paired_test
 from voicedetect.results.controls import control_predictions
@@ -78,8 +80,45 @@ def test_intervals_cover_at_their_rate_when_speakers_repeat():
 def test_wilson_matches_scipy():
     expected = stats.binomtest(3, 3).proportion_ci(method="wilson")
     assert wilson(1.0, 3) == pytest.approx(tuple(expected))
-    faultless = scored([0, 1] * 3, [0, 1] * 3)
-    assert bootstrap(faultless, TARGET)["sensitivity"] == pytest.approx(tuple(expected))
+
+
+def test_a_class_without_errors_is_not_certain():
+    ill = [0] * 3 + [1] * 100
+    intervals = bootstrap(scored(ill, ill), TARGET)
+    assert intervals["specificity"] == pytest.approx((stats.beta.ppf(0.025, 3, 0.5), 1), abs=0.04)
+    assert intervals["balanced_accuracy"][0] < 0.8
+    assert all(low < high for low, high in intervals.values())
+    low, high = bootstrap(scored([0, 1] * 10, [1] * 20), TARGET)["balanced_accuracy"]
+    assert low < 0.45 < 0.55 < high
+
+
+@pytest.mark.parametrize(
+    ("healthy", "patients", "repeats", "folds", "gap"),
+    [
+        (3, 100, 1, 1, 2.5),
+        (5, 40, 1, 5, 2),
+        (10, 10, 1, 5, 2.5),
+        (10, 10, 4, 2, 1.5),
+        (8, 25, 3, 1, 3.5),
+    ],
+)
+def test_intervals_cover_on_small_and_unbalanced_cohorts(healthy, patients, repeats, folds, gap):
+    random, trials, hit = np.random.default_rng(0), 120, stats.norm.cdf(gap / 2)
+    truth = dict.fromkeys(["accuracy", "balanced_accuracy", "sensitivity", "specificity"], hit)
+    truth["auc"] = stats.norm.cdf(gap / np.sqrt(2))
+    speaker = np.repeat(np.arange(healthy + patients), repeats)
+    ill, covered = speaker >= healthy, dict.fromkeys(truth, 0)
+    for _ in range(trials):
+        own = 0.96 * random.normal(size=speaker[-1] + 1)[speaker] + 0.28 * random.normal(
+            size=len(ill)
+        )
+        table = scored(
+            ill, stats.norm.cdf(own + gap * (ill - 0.5)), speaker=speaker, fold=speaker % folds
+        )
+        intervals = bootstrap(table, TARGET, resamples=300)
+        for name, value in truth.items():
+            covered[name] += (intervals[name][0] <= value <= intervals[name][1]) / trials
+    assert min(covered.values()) >= 0.89, covered
 
 
 def outcomes_of(right, repeats=1):
@@ -103,7 +142,9 @@ def test_holm():
 def test_controls_find_batches_of_dates_and_not_noise():
     random, count = np.random.default_rng(0), 400
     month = random.integers(1, 7, count)
-    table = scored(month % 2, np.zeros(count), fold=np.arange(count) % 4, path="", sex="")
+    table = scored(month % 2, np.zeros(count), fold=np.arange(count) % 4, path="", sex="", site="")
+    facts = Facts(Channel(8000, 0, [0] * 13, [0] * 13), 1, 1, "", 0)
+    table = table.assign(rate=16000, facts=[facts] * count)
     table = table.assign(date=[f"2020-0{m}-01" for m in month], age=random.normal(40, 9, count))
     controls = control_predictions(table.assign(duration=1.0, level=np.nan), TARGET, range(4))
     accuracy = (controls["label"] == controls["prediction"]).groupby(controls["control"]).mean()

@@ -112,9 +112,8 @@ def test_a_second_sweep_computes_no_feature_and_decodes_no_file(train, tmp_path,
     cache = f"cache_dir={tmp_path / 'cache'}"
     train(*SPECTRAL, cache)
     monkeypatch.setattr("voicedetect.audio.store.decode", None)
-    train("feature=mel", "model=svm", cache)
     monkeypatch.setattr(FrontEnd, "each", None)
-    assert len(predictions_in(train("feature=mfcc", "model=rf", "fold=1", cache).folder)) == 24
+    assert len(predictions_in(train("feature=mfcc", "model=rf", "fold=1", cache).folder)) == 16
 
 
 @pytest.mark.parametrize("model", ["svm", "dnn"])

@@ -63,7 +63,7 @@ def test_wandb_gets_a_run_per_system_and_nothing_private(train, voices, tmp_path
     sweep = ["feature=mfcc", "model=dnn", "feature.n_mfcc=8,13", "trainer.max_epochs=3", "fold=0,1"]
     folder = train(*data, *sweep, "logger=wandb").folder
     runs, summary = runs_in(folder), pd.read_csv(folder / "summary.csv").set_index("name")
-    assert Counter(run.record.job_type for run in runs) == {"fold": 4, "system": 2, "control": 4}
+    assert Counter(run.record.job_type for run in runs) == {"fold": 4, "system": 2, "control": 5}
     assert_private(runs, tmp_path)
     assert not any("mel + svm" in run.text for run in runs)
 

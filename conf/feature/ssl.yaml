@@ -9,6 +9,6 @@ feature:
   revision: null  # the hub's latest
   layers: [1, 2, 3, 4, 5, 6]
   average_layers: true
-  window_s: null  # fixed windows hide the length of the recording
+  window_s: auto  # fixed windows hide the length of the recording; auto is 0.5 for Whisper, else null
   trainable: false  # true fine-tunes the encoder with the classifier
   learning_rate: 1.0e-5  # of the encoder, if trainable

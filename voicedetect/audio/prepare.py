@@ -6,6 +6,7 @@ import numpy as np
 import soxr
 
 from voicedetect.audio import FULL_BAND_HZ, RATE
+from voicedetect.audio.endpoints import voice_region
 from voicedetect.errors import UnusableAudio, require, require_between
 
 MIN_SECONDS = 0.25
@@ -23,16 +24,17 @@ class Preparation:
     trim: bool = True
     normalize: bool = True
     bandwidth_hz: int = FULL_BAND_HZ
+    find_voice: bool = True  # when trimming, past room noise and clicks; format 1 did not
 
     def __post_init__(self) -> None:
-        for name in ("trim", "normalize"):
+        for name in ("trim", "normalize", "find_voice"):
             require(isinstance(getattr(self, name), bool), f"audio.{name} must be true or false.")
         require_between("audio.bandwidth_hz", self.bandwidth_hz, 2000, FULL_BAND_HZ)
 
     def __call__(self, samples: np.ndarray) -> np.ndarray:
         # Trimmed first, so that added silence cannot shift the resampler's grid.
         if self.trim:
-            samples = samples[sound_span(samples)]
+            samples = trimmed(samples) if self.find_voice else samples[sound_span(samples)]
         samples = low_pass(samples, self.bandwidth_hz)
         if self.normalize:
             samples = samples - np.float32(samples.mean(dtype=np.float64))
@@ -40,12 +42,18 @@ class Preparation:
         return samples
 
 
+def trimmed(samples: np.ndarray) -> np.ndarray:
+    start, stop = _first_and_last(samples != 0)
+    voice = samples[start:stop][voice_region(samples[start:stop])]
+    return voice[sound_span(voice)]
+
+
 def check_usable(samples: np.ndarray) -> None:
     """Judges by energy alone, so whispered and aphonic voices pass."""
     too_short = UnusableAudio(f"too short (under {MIN_SECONDS} s of sound)")
     if len(samples) < MIN_SECONDS * RATE:
         raise too_short
-    sound = samples[sound_span(samples)]
+    sound = trimmed(samples)
     if len(sound) < MIN_SECONDS * RATE:
         raise too_short
     frames = sound[: len(sound) // _WINDOW * _WINDOW].reshape(-1, _WINDOW)

@@ -1,68 +1,115 @@
-"""Decodes each file once, and remembers its samples and what was measured on them."""
+"""Measures each file once. Samples are held only in memory, since they are patients' voices."""
 
+import zlib
+from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
+import av
 import numpy as np
+import soxr
 from joblib import cpu_count
 
 from voicedetect.audio import RATE
 from voicedetect.audio.copies import signature
 from voicedetect.audio.decode import content_digest, decode
+from voicedetect.audio.effects import Compressed, Effect
+from voicedetect.audio.excerpts import landmarks
+from voicedetect.audio.facts import Facts
+from voicedetect.audio.listener import WEIGHTS
 from voicedetect.audio.prepare import check_usable, level_dbfs
 from voicedetect.errors import UnusableAudio, UserError
 from voicedetect.progress import progress
-from voicedetect.storage.cache import Cache, read_array, read_record, write_array, write_record
+from voicedetect.storage.cache import Cache, read_record, write_record
+from voicedetect.storage.digests import fingerprint
 
-VERSION = 1  # raise when decoding, preparation or a measurement changes
-FACTS = ["digest", "signature", "rate", "duration", "level", "clipped", "problem"]
+VERSION = 2  # raise when decoding, preparation or a measurement changes
+DECODERS = {"av": av.__version__, "soxr": soxr.__version__}
+COLUMNS = [
+    *("digest", "signature", "landmarks", "rate", "duration", "level", "clipped"),
+    *("facts", "remark", "problem"),
+]
+_HELD_BYTES = 256 * 2**20
 
 
 class AudioStore:
     def __init__(self, cache: Cache) -> None:
-        self.folder = cache.subfolder(f"audio-v{VERSION}")
+        self.cache = cache
+        self._held: dict[str, np.ndarray] = {}
+        self._bytes = 0
+
+    def __reduce__(self) -> tuple[type, tuple[Cache]]:
+        return AudioStore, (self.cache,)  # another process starts empty
 
     def survey(self, paths: list[str]) -> list[dict[str, Any]]:
-        """The `FACTS` of each file. An unusable file has only its `problem`."""
+        """The `COLUMNS` of each file. An unusable file has only its `problem`."""
+        self.cache.remove_retired()
+        folder = self._folder()
         pool = ThreadPoolExecutor(min(cpu_count(), 8))
         try:
-            facts = pool.map(self._facts, map(Path, paths))
-            return list(progress(facts, "checking audio", total=len(paths), unit="file"))
+            surveying = pool.map(lambda path: _survey(Path(path), folder), paths)
+            rows = list(progress(surveying, "checking audio", total=len(paths), unit="file"))
         finally:
             pool.shutdown(cancel_futures=True)
+        return [
+            row if row["problem"] else row | {"facts": Facts.from_plain(row["facts"])}
+            for row in rows
+        ]
 
-    def samples(self, path: str, digest: str) -> np.ndarray:
-        file = self.folder / f"{digest}.npy"
-        if (samples := read_array(file)) is not None:
-            return np.asarray(samples)
+    def facts_under(
+        self, effect: Effect, paths: Iterable[str], digests: Iterable[str]
+    ) -> list[Facts]:
+        """Of surveyed recordings, as if they had been saved after the effect."""
+        found, folder = [], self._folder()
+        coding = ("mp3", float(effect.kbps)) if isinstance(effect, Compressed) else ("", 0.0)
+        for path, digest in zip(paths, digests, strict=True):
+            if (plain := read_record(file := folder / f"{digest}-{effect.key}.json")) is None:
+                plain = Facts.measure(effect(self.samples(path, digest), digest), *coding).plain()
+                write_record(file, plain)
+            found.append(Facts.from_plain(plain))
+        return found
+
+    def samples(self, path: str, digest: str, hold: bool = False) -> np.ndarray:
+        """`hold` is for a recording that will be asked for again. The caller must not alter it."""
+        if digest in self._held:
+            return self._held[digest]
         try:
             audio = decode(Path(path))
         except UnusableAudio as problem:
             raise UserError(f"{path} is now {problem}. Run the command again.") from problem
         if audio.digest != digest:
             raise UserError(f"{path} changed during the run. Run the command again.")
-        write_array(file, audio.samples)
+        if hold and self._bytes + audio.samples.nbytes <= _HELD_BYTES:
+            self._held[digest] = audio.samples
+            self._bytes += audio.samples.nbytes
         return audio.samples
 
-    def _facts(self, path: Path) -> dict[str, Any]:
-        try:
-            file = self.folder / f"{content_digest(path)}.json"
-            if (known := read_record(file)) is not None:
-                return known
-            audio = decode(path)
-            check_usable(audio.samples)
-        except UnusableAudio as problem:
-            return {"problem": str(problem)}
-        facts = {
-            "digest": audio.digest,
-            "signature": signature(audio.samples),
-            "rate": audio.source_rate,
-            "duration": round(len(audio.samples) / RATE, 4),
-            "level": round(level_dbfs(audio.samples), 2),
-            "clipped": audio.clipped,
-            "problem": "",
-        }
-        write_array(self.folder / f"{audio.digest}.npy", audio.samples)
-        write_record(file, facts)
-        return facts
+    def _folder(self) -> Path:
+        listener = zlib.crc32(WEIGHTS.read_bytes())
+        return self.cache.subfolder("facts") / fingerprint(VERSION, DECODERS, listener)[:8]
+
+
+def _survey(path: Path, folder: Path) -> dict[str, Any]:
+    try:
+        file = folder / f"{content_digest(path)}.json"
+        if (known := read_record(file)) is not None:
+            return known
+        audio = decode(path)
+        check_usable(audio.samples)
+    except UnusableAudio as problem:
+        return {"problem": str(problem)}
+    row = {
+        "digest": audio.digest,
+        "signature": signature(audio.samples),
+        "landmarks": landmarks(audio.samples),
+        "rate": audio.source_rate,
+        "duration": round(len(audio.samples) / RATE, 4),
+        "level": round(level_dbfs(audio.samples), 2),
+        "clipped": audio.clipped,
+        "facts": Facts.measure(audio.samples, audio.codec, audio.kbps).plain(),
+        "remark": audio.remark,
+        "problem": "",
+    }
+    write_record(file, row)
+    return row

@@ -31,11 +31,12 @@ def evaluate(config: dict[str, Any], own_folder: bool) -> None:
         from voicedetect.results.summary import write_summaries
         from voicedetect.results.wording import summary_text
 
-    detector = Detector.load(config["checkpoint"], allow=config["allow"] or ())
+    local = [config["local"]] if isinstance(config["local"], str) else config["local"] or []
+    detector = Detector.load(config["checkpoint"], allow=config["allow"] or (), local=local)
     evaluation = Evaluation.plan(detector, config)
     out = Path(config["out"] or "outputs").expanduser()
     folder = out if config["out"] and not own_folder else out / evaluation.name
-    evaluation.run(folder)
+    evaluation.run(out, folder)
     for summary in write_summaries(out):
         if summary.study["id"] == evaluation.study.id:
             print(f"\n{summary_text(summary)}")

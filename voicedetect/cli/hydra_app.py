@@ -13,6 +13,7 @@ from hydra.types import RunMode
 from voicedetect.cli.overrides import for_hydra
 from voicedetect.errors import UserError
 from voicedetect.experiment import configs
+from voicedetect.parts.stored import flatten
 
 OUR_SWEEPER = "hydra_plugins.voicedetect_sweeper.GridSweeper"
 _GROUPS = ("data=", "feature=", "model=", "augment=", "logger=", "experiment=")
@@ -76,4 +77,9 @@ def _naming_unknown_keys(command: str, arguments: list[str]) -> Iterator[None]:
         with suppress(UserError):  # the hint is all that is lost
             groups = [a for a in arguments if a.startswith(_GROUPS) and "," not in a]
             known = configs.resolved(configs.compose_config(command, groups))
+        if unknown[1] in flatten(known):
+            raise UserError(
+                f"Some systems of this sweep have no {unknown[1]}, and only our own sweeper leaves "
+                "a setting out for them. Sweep those systems in a command of their own."
+            ) from error
         raise configs.unknown_key(unknown[1], known) from error

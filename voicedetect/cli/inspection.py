@@ -22,6 +22,7 @@ def inspect(config: dict[str, Any]) -> int:
     data, target = request.read_data(config), request.read_spec(config, "target").build(Target)
     corpus = survey_corpus(data)
     table = corpus.table
+    print(*corpus.notes, sep="\n", end="\n\n" * bool(corpus.notes))
     print(wording.as_text(cohort_table(table, target)))
     rates = table["rate"].dropna().astype(int).value_counts()
     print("\nSample rates:", ", ".join(f"{rate} Hz ({count})" for rate, count in rates.items()))
@@ -30,6 +31,7 @@ def inspect(config: dict[str, Any]) -> int:
     labels_per_speaker = table.groupby("speaker")["label"].nunique()
     _list("Speakers in both classes", labels_per_speaker.index[labels_per_speaker > 1].tolist())
     _list("Clipped recordings, which training keeps", screening.clipped_paths(table))
+    _list("Remarks", screening.remarks(corpus))
     unusable = [line.strip() for line in screening.problem_lines(table)]
     _list("Unusable recordings, which stop training unless skip_unusable=true", unusable)
     if len(unusable) == len(table):

@@ -18,6 +18,7 @@ COMMANDS = {
     "report": "write OUT/report.html and its tables: report OUT",
     "download": "fetch a public corpus: download svd|voiced DIR",
     "card": "show what a checkpoint was trained on, and how: card CHECKPOINT",
+    "cache": "show what the cache holds, or clear it: cache [clear]",
     "figures": "draw the scattering paper's figures: figures HEALTHY_FILE PATHOLOGICAL_FILE",
 }
 USAGE = "\n".join(

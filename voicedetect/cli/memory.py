@@ -1,5 +1,6 @@
 """Tunes the whole process's memory management, which only a command may do."""
 
+import atexit
 import ctypes
 import gc
 import os
@@ -30,5 +31,7 @@ def importing() -> Iterator[None]:
         yield
         if len(sys.modules) > modules + _MANY_MODULES:
             gc.freeze()
+            if "triton" in sys.modules:  # it would report what is frozen as leaked
+                atexit.register(gc.unfreeze)
     finally:
         gc.enable()

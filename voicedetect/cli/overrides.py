@@ -45,6 +45,7 @@ def for_hydra(arguments: list[str]) -> list[str]:
     with plain_errors():
         parsed = OverridesParser.create().parse_overrides(overrides)
     keys = {override.key_or_group for override in parsed}
+    keys |= {"each"} if "fold=each" in overrides else set()
     swept = {override.key_or_group for override in parsed if override.is_sweep_override()}
     if keys & {"hydra.run.dir", "hydra.sweep.dir"}:
         overrides += [f"{key}={value}" for key, value in _HYDRAS_FILES.items() if key not in keys]
@@ -59,7 +60,9 @@ def for_hydra(arguments: list[str]) -> list[str]:
         shown = (*_FLAG_WORDS, *_FLAG_WORDS["--cfg"], "--resolve")
         others = [flag for flag in others if flag not in shown]
         overrides.append("hydra.sweeper.show=true")
-    elif not (swept or others != flags or keys & {"experiment", "hydra/launcher", "hydra/sweeper"}):
+    elif not (
+        swept or others != flags or keys & {"each", "experiment", "hydra/launcher", "hydra/sweeper"}
+    ):
         return overrides + flags
 
     if "hydra/sweeper" not in keys:
@@ -105,7 +108,7 @@ def _override(text: str) -> str | None:
     key = written.lstrip("+")
     if key in OPTIONAL_GROUPS:
         return None if value.lower() in ("null", "false") else f"{key}={value}"
-    if key in ("data", "feature", "model", "target", "fold"):
+    if key in ("data", "feature", "target", "fold"):
         return f"{key}={value}"
     if written.startswith("trainer."):  # any of the Trainer's settings, without Hydra's +
         return f"++{text}"

@@ -16,7 +16,7 @@ from voicedetect.storage.spreadsheet import write_csv
 
 # Any other setting on the command line departs from the paper's system, and is marked.
 _NO_DEPARTURE = (
-    *("data", "logger", "skip_unusable", "fold", "out", "cache_dir", "objective"),
+    *("data", "logger", "skip_unusable", "fold", "out", "cache_dir", "cache_gb", "objective"),
     *("trainer.accelerator", "trainer.enable_progress_bar", "trainer.enable_model_summary"),
 )
 

@@ -30,18 +30,30 @@ def main(arguments: list[str]) -> int:
         metavar="MODULE",
         help="import this module of your own, whose classes the checkpoint needs",
     )
+    parser.add_argument(
+        "--local",
+        action="append",
+        default=[],
+        metavar="PATH",
+        help="a local encoder's folder, if the checkpoint's .private.json is not beside it",
+    )
+    parser.add_argument(
+        "--unchecked", action="store_true", help="score even what the detector cannot judge"
+    )
     options = parser.parse_intermixed_args(arguments)
 
     with importing():
         from voicedetect.detector import Detector
 
-        detector = Detector.load(options.checkpoint, options.device, options.allow)
+        detector = Detector.load(options.checkpoint, options.device, options.allow, options.local)
     if detector.card.get("study", {}).get("synthetic"):
         print("This detector was trained on SYNTHETIC voices.", file=sys.stderr)
     table = csv.writer(sys.stdout, lineterminator="\n")
     table.writerow(["path", "score", "prediction", "status"])
     failures = 0
-    for number, (result, analysis) in enumerate(detector.explain(options.sources), start=1):
+    for number, (result, analysis) in enumerate(
+        detector.explain(options.sources, check=not options.unchecked), start=1
+    ):
         score = "" if result.score is None else f"{result.score:.6f}"
         table.writerow([as_text(result.path), score, result.prediction or "", result.status])
         sys.stdout.flush()

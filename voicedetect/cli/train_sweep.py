@@ -15,6 +15,8 @@ from voicedetect.errors import UserError, require
 from voicedetect.experiment.configs import literal, quoted
 from voicedetect.experiment.finishing import finish
 from voicedetect.experiment.job import Job
+from voicedetect.experiment.request import read_out
+from voicedetect.storage.owned import require_replaceable
 
 log = logging.getLogger(__name__)
 
@@ -56,6 +58,8 @@ def make_plan(sweep: Sweep) -> Plan:
         # Other settings may refer to the fold, so each is resolved by itself.
         config = sweep.settings(point, fold=0 if asked == "each" else asked)
         config["fold"] = asked
+        for suffix in ("csv", "png") if config["table"] else ():
+            require_replaceable(read_out(config) / f"{config['table']['name']}.{suffix}")
         try:
             jobs = plan(config, keys)
         except TaskMissing as missing:

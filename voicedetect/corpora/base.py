@@ -48,6 +48,7 @@ class Reader(Part):
 
 def recordings(rows: list[dict[str, Any]]) -> pd.DataFrame:
     """The table, in an order that does not depend on the file system or on a sheet's sorting."""
+    require(rows, "The corpus has no recordings. Check data.path.")
     table = pd.DataFrame([{**OPTIONAL, **row, "path": str(row["path"])} for row in rows])
     table["age"] = table["age"].astype(float)
     return table.sort_values(["speaker", "path"], ignore_index=True)

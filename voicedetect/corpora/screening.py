@@ -3,11 +3,15 @@
 from collections import Counter
 from dataclasses import replace
 
+import numpy as np
 import pandas as pd
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
 
 from voicedetect.audio import FULL_BAND_HZ
 from voicedetect.audio.copies import copy_groups, speckle_signs
-from voicedetect.audio.store import FACTS, AudioStore
+from voicedetect.audio.excerpts import overlapping_pairs
+from voicedetect.audio.store import COLUMNS, AudioStore
 from voicedetect.corpora.base import Corpus
 from voicedetect.errors import UserError, require, some_of
 from voicedetect.storage.cache import Cache
@@ -16,18 +20,40 @@ CLIPPED_SHARE = 0.001
 
 
 def survey(corpus: Corpus, cache: Cache) -> Corpus:
-    """The corpus with the `FACTS` columns. `problem` is empty for a usable recording."""
+    """The corpus with what the store measures. `problem` is empty for a usable recording."""
     facts = AudioStore(cache).survey(corpus.table["path"].tolist())
-    table = corpus.table.join(pd.DataFrame(facts, columns=FACTS))
+    table = corpus.table.join(pd.DataFrame(facts, columns=COLUMNS))
     readable = table.dropna(subset="digest")
-    readable = readable.assign(original=copy_groups(readable["signature"].tolist()))
+    readable = readable.assign(original=_originals(readable))
     table["speckle"] = pd.Series(speckle_signs(readable["signature"].tolist()), readable.index)
     for column in ("label", "speaker"):
         clashes = readable[readable.groupby("original")[column].transform("nunique") > 1]
         for _, copies in clashes.groupby("original"):
             under = some_of(sorted(set(copies[column])))
-            table.loc[copies.index, "problem"] = f"the same audio under several {column}s ({under})"
+            table.loc[copies.index, "problem"] = (
+                f"the same audio, whole or in part, under several {column}s ({under})"
+            )
     return replace(corpus, table=table.drop(columns="signature"))
+
+
+def _originals(table: pd.DataFrame) -> np.ndarray:
+    """A number that is equal for copies of one recording, and for excerpts of it that overlap."""
+    pairs = [
+        *enumerate(copy_groups(table["signature"].tolist())),
+        *overlapping_pairs(table["landmarks"].tolist()),
+    ]
+    if not pairs:
+        return np.zeros(0, int)
+    links = coo_array((np.ones(len(pairs)), np.transpose(pairs)), shape=(len(table), len(table)))
+    return connected_components(links, directed=False)[1]
+
+
+def remarks(corpus: Corpus) -> list[str]:
+    """What decoding had to say about usable recordings."""
+    table = corpus.table
+    return [
+        f"{row.path}: {row.remark}" for row in table[table["remark"].fillna("") != ""].itertuples()
+    ]
 
 
 def problem_lines(table: pd.DataFrame) -> list[str]:

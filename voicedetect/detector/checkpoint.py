@@ -24,6 +24,14 @@ def write_checkpoint(path: Path, content: dict[str, Any]) -> None:
         scratch.write_bytes(buffer.getbuffer())
 
 
+def is_whole(path: Path) -> bool:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            return archive.testzip() is None
+    except (OSError, zipfile.BadZipFile):
+        return False
+
+
 def read_checkpoint(path: Path) -> dict[str, Any]:
     """The content in the present format, whichever the file is in."""
     require(path.is_file(), f"The checkpoint {path} is not a file. Name a model.ckpt.")

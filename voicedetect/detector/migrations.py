@@ -9,12 +9,16 @@ Content = dict[str, Any]
 
 
 def _from_format_1(content: Content) -> Content:
-    """Format 1 named classes by their module, and knew one target."""
+    """It named classes by module, knew one target, held digests of IDs and trimmed by level."""
     parts = {key: with_part_names(content[key]) for key in ("frontend", "view", "classifier")}
     card = dict(content["card"])
     if "settings" in card:
         card["settings"] = settings_from_format_1(card["settings"])
-    return content | parts | {"target": {"part": "pathology"}, "card": card}
+    audio = dict(content["training_digests"])
+    speakers = {kind: audio.pop(kind) for kind in ("speakers", "pairs") if kind in audio}
+    content = content | {"preparation": {**content["preparation"], "find_voice": False}}
+    known = {"training_audio": audio, "training_speakers": speakers, "limits": None}
+    return content | parts | known | {"target": {"part": "pathology"}, "card": card}
 
 
 MIGRATIONS: dict[int, Callable[[Content], Content]] = {1: _from_format_1}

@@ -4,7 +4,7 @@ import os
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -20,7 +20,7 @@ from voicedetect.experiment import request
 from voicedetect.experiment.keywords import Feature, Model, Recordings, Settings, compose_keywords
 from voicedetect.frontends.base import FrontEnd, Output
 from voicedetect.results import wording
-from voicedetect.results.folder import PREDICTION_COLUMNS
+from voicedetect.results.files import PREDICTION_COLUMNS
 from voicedetect.results.summary import Summary, joined, write_summaries
 
 if TYPE_CHECKING:
@@ -114,7 +114,7 @@ def evaluate(
         config, reader = compose_keywords("evaluate", data, keywords)
         loaded = detector if isinstance(detector, Detector) else Detector.load(detector)
         evaluation, folder = Evaluation.plan(loaded, config, reader), request.read_out(config)
-        evaluation.run(folder)
+        evaluation.run(folder, folder)
         (summary,) = (s for s in write_summaries(folder) if s.study["id"] == evaluation.study.id)
         names = [s.name for s in summary.results.systems if s.name.startswith(evaluation.name)]
         return _results(summary, sorted(names, key=len))
@@ -124,7 +124,7 @@ def evaluate(
 def extract(
     recordings: sources.Source | Iterable[sources.Source],
     *,
-    feature: Feature = None,
+    feature: Feature | Detector = None,
     experiment: str | None = None,
     settings: Settings = None,
     sample_rate: int | None = None,
@@ -132,9 +132,10 @@ def extract(
 ) -> list[pd.DataFrame]:
     """For each file or array, its features as a detector sees them: frames by named channels.
 
-    The index is in seconds after preparation, and `attrs["path"]` names the recording.
+    The index is in seconds after preparation, and `attrs["path"]` names the recording. With a
+    detector as `feature`, its own preparation and front end are used.
     """
-    is_built = isinstance(feature, FrontEnd)
+    is_built = isinstance(feature, FrontEnd | Detector)
     named = {"feature": None if is_built else feature, "experiment": experiment}
     with _keywords({}, named, settings) as keywords:
         config, _ = compose_keywords("train", None, keywords, config_dir)
@@ -143,7 +144,13 @@ def extract(
         choose_device(config["trainer"]["accelerator"]),
     )
     frontend: Any = feature
-    if not is_built:
+    if isinstance(feature, Detector):
+        frontend, preparation, device = feature.frontend, feature.preparation, str(feature.device)
+    elif isinstance(feature, FrontEnd):
+        preparation = replace(
+            preparation, bandwidth_hz=min(preparation.bandwidth_hz, feature.bandwidth_hz)
+        )
+    else:
         spec = request.read_spec(config, "feature")
         frontend = spec.build(FrontEnd, bandwidth_hz=preparation.bandwidth_hz)
     frontend.to(device).eval()

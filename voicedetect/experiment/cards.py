@@ -3,7 +3,12 @@
 import math
 from pathlib import Path
 
-from voicedetect.detector.checkpoint import read_checkpoint, write_checkpoint
+from voicedetect.detector.checkpoint import (
+    FORMAT_VERSION,
+    is_whole,
+    read_checkpoint,
+    write_checkpoint,
+)
 from voicedetect.results.summary import Summary
 
 
@@ -12,7 +17,7 @@ def update_final_cards(out: Path, summary: Summary) -> None:
     ranking = summary.ranking.set_index("system")
     for system in summary.results.systems:
         file, row = out / system.name / "foldall" / "model.ckpt", ranking.loc[system.name]
-        if row["missing_folds"] or not file.is_file():
+        if row["missing_folds"] or not is_whole(file):
             continue
         figures = {
             "scheme": summary.study["scheme"],
@@ -27,7 +32,11 @@ def update_final_cards(out: Path, summary: Summary) -> None:
             },
         }
         content = read_checkpoint(file)
-        if content["card"]["cross_validated"] != figures:
+        # A file of an older format stays as its release can read it.
+        if (
+            content["card"]["cross_validated"] != figures
+            and content["format_version"] == FORMAT_VERSION
+        ):
             content["card"]["cross_validated"] = figures
             write_checkpoint(file, content)
 

@@ -25,8 +25,17 @@ SETTINGS = (
     *("data", "target", "feature", "model", "augment", "audio", "finetune", "trainer", "callbacks"),
     *("cohort", "speakers_per_class", "skip_unusable", "folds", "fold", "holdout", "mp3_kbps"),
     *("seed", "split_seed", "objective", "logger", "table", "out", "cache_dir"),
-    *("checkpoint", "allow", "same_speakers", "own_folder"),
+    *(
+        "checkpoint",
+        "allow",
+        "same_speakers",
+        "try_degradations",
+        "own_folder",
+        "local",
+        "cache_gb",
+    ),
 )
+_MODEL_KEYS = ("name", "view", "classifier", "fit")
 
 
 def resolved(config: DictConfig) -> dict[str, Any]:
@@ -43,9 +52,11 @@ def resolved(config: DictConfig) -> dict[str, Any]:
                 if is_node
                 else value
             )
-    for key in plain.keys() - SETTINGS:
-        if not re.search(rf"\$\{{\s*\.*{re.escape(key)}\b", raw):
-            raise unknown_key(key, {k: v for k, v in plain.items() if k != key})
+    model = plain["model"] if isinstance(plain.get("model"), dict) else {}
+    strays = [*plain.keys() - SETTINGS, *(f"model.{key}" for key in model.keys() - _MODEL_KEYS)]
+    for key in strays:
+        if not re.search(rf"\$\{{[\w.]*\b{re.escape(key.rpartition('.')[2])}\b", raw):
+            raise unknown_key(key, plain)
     return _Settings(plain)
 
 
@@ -55,7 +66,7 @@ class _Settings(dict[str, Any]):
 
 
 def unknown_key(key: str, config: dict[str, Any]) -> UserError:
-    known = [name for name in flatten(config) if not name.endswith("_target_")]
+    known = [name for name in flatten(config) if not name.endswith("_target_") and name != key]
     last_parts = [name for name in known if name.split(".")[-1] == key.split(".")[-1]]
     close = last_parts or difflib.get_close_matches(key, known, n=3, cutoff=0.75)
     hint = f"Did you mean {' or '.join(close)}?" if close else "--cfg lists the settings."
@@ -113,7 +124,10 @@ def plain_errors() -> Iterator[None]:
         missing = f"{group}={name}" if group else f"config named {name}"
         raise UserError(f"There is no {missing}. {known}".strip()) from error
     except OverrideParseException as error:
-        raise UserError(f"Cannot read {error.override!r}. Write settings as key=value.") from error
+        raise UserError(
+            f"Cannot read {error.override!r}. Write settings as key=value, and quote unusual "
+            "values: \"key='a value'\"."
+        ) from error
     except (HydraException, OmegaConfBaseException) as error:
         lines = (str(error) or str(error.__cause__)).strip().splitlines()
         key = getattr(error, "full_key", None)

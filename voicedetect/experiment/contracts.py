@@ -1,6 +1,7 @@
 """The checks that our own parts pass, for users' parts too."""
 
 import copy
+import inspect
 import io
 import math
 from collections.abc import Iterator, Sequence
@@ -17,7 +18,7 @@ from voicedetect.corpora.synthesiser import Voice, speak
 from voicedetect.errors import UserError, require
 from voicedetect.frontends.base import FrontEnd, Output
 from voicedetect.models.base import Classifier, Estimator, TrainingSet
-from voicedetect.parts import describe
+from voicedetect.parts import Part, describe
 from voicedetect.protocol.targets.pathology import Pathology
 from voicedetect.storage.cache import Cache
 
@@ -32,12 +33,21 @@ def check(part: Any, shape: Sequence[int] = (4, 8)) -> None:
     """
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(0)
-        if isinstance(part, type):
+        if isinstance(part, type) and issubclass(part, Part):
+            needed = list(inspect.signature(part.__init__).parameters.values())[1:]
+            absent = [
+                p.name
+                for p in needed
+                if p.default is p.empty and p.kind is p.POSITIONAL_OR_KEYWORD and p.name != "shape"
+            ]
+            require(
+                not absent, f"{part.__name__} needs {', '.join(absent)}. Check an object of it."
+            )
             part = part(shape) if issubclass(part, Classifier) else part()
         checks: dict[type, Any] = {FrontEnd: _front_end, Classifier: _classifier, Reader: _reader}
         kind = next((kind for kind in checks if isinstance(part, kind)), None)
         if kind is None:
-            raise UserError(f"{type(part).__name__} is no FrontEnd, Classifier or Reader.")
+            raise UserError(f"{part!r} is no FrontEnd, Classifier or Reader.")
         faults = list(checks[kind](copy.deepcopy(part)))
     require(not faults, "\n- ".join([f"{type(part).__name__} breaks its contract:", *faults]))
 
@@ -59,7 +69,8 @@ def _front_end(frontend: FrontEnd) -> Iterator[str]:
         f.ndim != 2 or len(f) != frontend.channels or f.shape[1] != (wanted or f.shape[1])
         for f in alone
     ):
-        yield f"It must give ({frontend.channels}, {wanted or 'frames'}), not {tuple(alone[0].shape)}."
+        given = tuple(alone[0].shape)
+        yield f"It must give ({frontend.channels}, {wanted or 'frames'}), not {given}."
         return
     if not all(f.isfinite().all() and f.dtype == torch.float32 and f.numel() for f in alone):
         yield "Its features must be finite float32, also for 0.25 s and around digital silence."

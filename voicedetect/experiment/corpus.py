@@ -18,6 +18,10 @@ def survey_corpus(data: Data) -> Corpus:
 
 def load_corpus(data: Data, quiet: bool = False) -> Corpus:
     surveyed = survey_corpus(data)
+    remarks = screening.remarks(surveyed)
+    more = [f"{len(remarks) - 3} more have remarks, which `inspect` shows."] * (len(remarks) > 3)
+    for line in [] if quiet else [*surveyed.notes, *remarks[:3], *more]:
+        log.info(line)
     corpus = screening.usable(surveyed, data.skip_unusable)
     if not quiet and (lines := screening.problem_lines(surveyed.table)):
         log.info("\n".join(["Left out as unusable:", *lines]))

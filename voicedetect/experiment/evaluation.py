@@ -17,8 +17,9 @@ from voicedetect.experiment.fitting import Runner, environment
 from voicedetect.protocol.cohorts import select_cohort
 from voicedetect.protocol.overlap import find_overlap
 from voicedetect.protocol.study import Study
-from voicedetect.results import folder as results
+from voicedetect.results import files as results
 from voicedetect.results.controls import cross_validated_controls, fold_metrics
+from voicedetect.results.summary import require_room_for_summaries
 from voicedetect.training.feature_cache import ExampleMemory
 from voicedetect.training.trainer import Setup
 
@@ -41,7 +42,13 @@ class Evaluation:
         rates, setup = request.read_mp3_rates(config), Setup(request.section(config, "trainer"))
         corpus, protocol = load_corpus(data), data.protocol
         check_bandwidth(table := corpus.table, detector.preparation.bandwidth_hz)
-        overlap = find_overlap(detector.training_digests, table, corpus.identity, same_speakers)
+        overlap = find_overlap(
+            detector.training_audio,
+            detector.training_speakers,
+            table,
+            corpus.identity,
+            same_speakers,
+        )
         require(
             not overlap.known.all(),
             "The detector was trained on every speaker here, so nobody is left to test on. "
@@ -68,23 +75,23 @@ class Evaluation:
         card = self.detector.card
         return f"{card['system']}-fold{card['fold']}-on-{self.study.id[:8]}"
 
-    def run(self, folder: Path) -> None:
-        """Replaces an earlier evaluation in `folder`."""
-        require(
-            not (folder / "model.ckpt").exists(), f"{folder} holds a trained fold. Set another out."
-        )
-        for earlier in folder.glob("mp3_*/metrics.json"):
-            if "evaluation" in results.read_record(earlier.parent):
-                results.remove_result(earlier.parent)
+    def run(self, out: Path, folder: Path) -> None:
+        """`folder` is `out` itself, or in it."""
+        places = {
+            rate: folder / f"mp3_{rate}" if rate else folder for rate in [None, *self.mp3_rates]
+        }
+        require_room_for_summaries(out)
+        for rate, place in places.items():
+            results.require_room(place, self._description(rate)["system"])
         table, target, device = self.study.table, self.study.target, self.detector.device
         controls = cross_validated_controls(table, target, self.data.protocol.split_seed)
         runner = Runner(lambda: self.setup, self.data.cache, ExampleMemory())
-        for rate in [None, *self.mp3_rates]:
-            predictions = runner.score(self.detector, table, self.setup, rate)
+        for rate, place in places.items():
+            predictions = runner.test(self.detector, table, self.setup, rate)
             record = self._description(rate) | fold_metrics(predictions, controls, target)
             config = {**self.config, "mp3_kbps": rate}
-            place = folder / f"mp3_{rate}" if rate else folder
             results.write_result(place, record, config, predictions, controls)
+        self.data.cache.prune()
         self.detector.to(device)  # Lightning leaves it on the CPU
 
     def _description(self, mp3_kbps: int | None) -> dict[str, Any]:

@@ -12,6 +12,8 @@ import pandas as pd
 import torch
 from pytorch_lightning import seed_everything
 
+from voicedetect.audio.effects import Compressed, Effect
+from voicedetect.audio.store import AudioStore
 from voicedetect.detector import Detector
 from voicedetect.errors import require, some_of
 from voicedetect.experiment.system import System
@@ -19,7 +21,7 @@ from voicedetect.models.base import Estimator
 from voicedetect.models.networks import LinearHead
 from voicedetect.parts import Spec
 from voicedetect.protocol.folds import Split, assign_folds, split_fold
-from voicedetect.results.folder import PREDICTION_COLUMNS
+from voicedetect.results.files import PREDICTION_COLUMNS
 from voicedetect.storage.cache import Cache
 from voicedetect.training.datamodule import VoiceDataModule
 from voicedetect.training.extractor import Extractor
@@ -62,13 +64,23 @@ class Runner:
         machine = environment(log.device, log.processes)
         return Fitted(detector.eval(), pd.concat([*curves, log.curve]), outcome, machine)
 
-    def score(
+    def test(
         self, detector: Detector, table: pd.DataFrame, setup: Setup, mp3_kbps: int | None = None
     ) -> pd.DataFrame:
-        """The table's `PREDICTION_COLUMNS`."""
+        """Scores everything. `status` says what `predict` would refuse."""
+        effect, facts = Compressed(mp3_kbps) if mp3_kbps else None, table["facts"]
+        if effect:
+            facts = AudioStore(self.cache).facts_under(effect, table["path"], table["digest"])
+        status = [detector.objection(own) or "ok" for own in facts]
+        return self.score(detector, table, setup, effect).assign(status=status)[PREDICTION_COLUMNS]
+
+    def score(
+        self, detector: Detector, table: pd.DataFrame, setup: Setup, effect: Effect | None = None
+    ) -> pd.DataFrame:
+        """The table with `score` and `prediction`."""
         extractor = self._extractor(detector, setup, revisits=False)
-        module = DetectorModule().attach(extractor, f"mp3_{mp3_kbps}/" if mp3_kbps else "test/")
-        data = VoiceDataModule(Split(table[:0], table[:0], table), extractor, mp3_kbps=mp3_kbps)
+        module = DetectorModule().attach(extractor, f"{effect.key if effect else 'test'}/")
+        data = VoiceDataModule(Split(table[:0], table[:0], table), extractor, test_effect=effect)
         scores, predictions = zip(*run_test(module.eval(), data, setup), strict=True)
         failed = table.loc[~np.isfinite(scores), "path"].tolist()
         require(
@@ -76,7 +88,7 @@ class Runner:
             f"The detector gives no finite score for {some_of(failed)}. If training diverged, "
             "lower model.fit.learning_rate.",
         )
-        return table.assign(score=scores, prediction=predictions)[PREDICTION_COLUMNS]
+        return table.assign(score=scores, prediction=predictions)
 
     def out_of_fold(self, system: System, table: pd.DataFrame) -> pd.DataFrame:
         """Each row's prediction by a detector that was fitted on the table's other speakers."""
@@ -84,7 +96,9 @@ class Runner:
         for fold, held_out in dealt.groupby("fold"):
             setup = self.new_setup()
             parts.append(self.score(self.fit(system, dealt, fold, setup).detector, held_out, setup))
-        return pd.concat(parts).loc[table.index]
+        return pd.concat(parts).loc[
+            table.index, ["path", "speaker", "label", "fold", "score", "prediction"]
+        ]
 
     def _stage(
         self,

@@ -1,9 +1,10 @@
 """One fold of one system: fit, test, and write the results whole or not at all."""
 
-from collections.abc import Iterator
+import logging
+import uuid
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,24 +13,30 @@ from filelock import FileLock
 from pytorch_lightning.loggers import Logger
 
 from voicedetect.detector import Detector
+from voicedetect.detector.checkpoint import is_whole
+from voicedetect.detector.checks import Limits
 from voicedetect.errors import require
 from voicedetect.experiment.dashboard import run_config
 from voicedetect.experiment.fitting import Fitted, Runner
 from voicedetect.experiment.request import Config
 from voicedetect.experiment.system import System
 from voicedetect.experiment.trainer_options import TrainerOptions
+from voicedetect.experiment.withstanding import try_degradations
 from voicedetect.parts.stored import flatten
-from voicedetect.protocol.overlap import training_digests
+from voicedetect.protocol.overlap import audio_digests, speaker_digests
 from voicedetect.protocol.study import Protocol, Study, counts
-from voicedetect.results import folder as results
+from voicedetect.results import files as results
 from voicedetect.results.controls import control_predictions, fold_metrics
 from voicedetect.results.names import readable_name
 from voicedetect.results.wording import figure
 from voicedetect.storage.atomic import atomic_folder
 from voicedetect.storage.cache import Cache
+from voicedetect.storage.owned import is_ours
 from voicedetect.storage.spreadsheet import read_csv, write_csv
 from voicedetect.training.feature_cache import ExampleMemory
 from voicedetect.training.trainer import Setup
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -68,10 +75,10 @@ class Job:
         return [None] if self.fold == "all" else [None, *self.mp3_rates]
 
     def pending(self) -> list[int | None]:
-        return [rate for rate in self.tests if not results.is_finished(self.folder(rate))]
+        return [rate for rate in self.tests if not _is_whole(self.folder(rate))]
 
     def is_finished(self) -> bool:
-        return not self.pending() and (not self.objective or self._inner_file().is_file())
+        return not self.pending() and (not self.objective or is_ours(self._inner_file()))
 
     def run(self) -> bool:
         """Does what is still to do, and says whether there was anything."""
@@ -80,22 +87,40 @@ class Job:
                 return False
             if pending := self.pending():
                 with self._loggers() as loggers:
-                    setup = self.options.setup(loggers, self.gpu)
+                    setup = self._setup(loggers)
                     fitted = self.fit(setup) if None in pending else self._stored_fit()
                     for rate in pending:
                         self._test_and_write(fitted, rate, setup)
             if self.objective:
+                self._inner_file().unlink(missing_ok=True)
                 write_csv(self._runner().out_of_fold(self.system, self._seen()), self._inner_file())
+        self.shared.cache.prune()
         return True
 
     def fit(self, setup: Setup) -> Fitted:
         study = self.system.study
         fitted = self._runner().fit(self.system, study.table, self.fold, setup)
-        fitted.detector.training_digests = training_digests(self._seen(), study.corpus.identity)
+        audio = fitted.detector.training_audio = audio_digests(self._seen(), study.corpus.identity)
+        fitted.detector.training_speakers = speaker_digests(self._seen(), audio["salt"])
+        recipe = self.system.recipe
+        trials = (
+            try_degradations(self._runner(), self.system, self._seen())
+            if recipe.try_degradations
+            else []
+        )
+        withstood = [trial.copies for trial in trials if trial.copies]
+        fitted.detector.limits = Limits.around(
+            self._seen()["facts"].tolist(), recipe.preparation.bandwidth_hz, withstood
+        )
         fitted.detector.card = {
             **self._description(),
             "trained_on": counts(self._seen(), study.target),
-            "bandwidth_hz": self.system.recipe.preparation.bandwidth_hz,
+            "bandwidth_hz": recipe.preparation.bandwidth_hz,
+            "limits": fitted.detector.limits.plain(),
+            "decisions_changed_by": {
+                trial.degradation: round(trial.changed, 3) for trial in trials
+            },
+            "withstands": [trial.degradation for trial in trials if trial.copies],
             "environment": fitted.environment,
             "cross_validated": None,
         }
@@ -129,7 +154,7 @@ class Job:
         predictions = controls = None
         if isinstance(self.fold, int):
             tested = study.table[study.table["fold"] == self.fold]
-            predictions = self._runner().score(fitted.detector, tested, setup, mp3_kbps)
+            predictions = self._runner().test(fitted.detector, tested, setup, mp3_kbps)
             if (key := (study, self.fold)) not in self.shared.controls:
                 self.shared.controls[key] = control_predictions(
                     study.table, study.target, [self.fold]
@@ -137,6 +162,7 @@ class Job:
             controls = self.shared.controls[key]
             record |= fold_metrics(predictions, controls, study.target)
         config = {**self.config, "fold": self.fold, "mp3_kbps": mp3_kbps}
+        _set_aside(self.folder(mp3_kbps))
         with atomic_folder(self.folder(mp3_kbps)) as folder:
             fitted.detector.save(folder / "model.ckpt")
             if len(fitted.curve) and not mp3_kbps:
@@ -168,9 +194,14 @@ class Job:
         with wandb.run(self.out, None, **identity, config=config) as logger:
             yield [logger]
 
+    def _setup(self, loggers: Sequence[Logger] = ()) -> Setup:
+        placed: dict[str, Any] = {} if self.gpu is None else {"devices": [self.gpu]}
+        if "default_root_dir" not in self.options.settings:  # for whatever a callback saves
+            placed["default_root_dir"] = self.folder().with_name(f"lightning-fold{self.fold}")
+        return self.options.setup(loggers, **placed)
+
     def _runner(self) -> Runner:
-        new_setup = partial(self.options.setup, (), self.gpu)
-        return Runner(new_setup, self.shared.cache, self.shared.memory)
+        return Runner(self._setup, self.shared.cache, self.shared.memory)
 
     def _seen(self) -> pd.DataFrame:
         table = self.system.study.table
@@ -178,3 +209,16 @@ class Job:
 
     def _inner_file(self) -> Path:
         return self.folder() / "inner.csv"
+
+
+def _is_whole(folder: Path) -> bool:
+    return results.has_whole_tables(folder) and is_whole(folder / "model.ckpt")
+
+
+def _set_aside(folder: Path) -> None:
+    """What looks like damage may be someone's edits."""
+    if folder.exists():
+        kept = folder.rename(folder.with_name(f"damaged-{folder.name}-{uuid.uuid4().hex[:4]}"))
+        log.warning(
+            "%s was changed or damaged. It has been run again, and kept as %s.", folder, kept.name
+        )

@@ -25,6 +25,8 @@ class Recipe:
     fit: Spec
     finetune: Spec | None  # how a front end learns, where `fit` cannot teach it
     trainer: Spec
+    callbacks: Spec
+    try_degradations: bool
     seed: int | None
     split_seed: int | None  # for drawing validation speakers
 
@@ -39,6 +41,8 @@ class Recipe:
             "augment": self.augmentation and asdict(self.augmentation),
             "finetune": self.finetune and self.finetune.plain(),
             "trainer": self.trainer.settings,
+            "callbacks": self.callbacks.settings,
+            "try_degradations": self.try_degradations,
             "seed": self.seed,
             "split_seed": self.split_seed,
         }

@@ -16,7 +16,7 @@ from voicedetect.parts import Spec
 from voicedetect.parts.registry import is_imported, trust
 from voicedetect.parts.stored import with_part_names
 from voicedetect.protocol.study import Protocol
-from voicedetect.storage.cache import Cache
+from voicedetect.storage.cache import DEFAULT_LIMIT_GB, Cache
 from voicedetect.storage.digests import fingerprint
 
 Config = Mapping[str, Any]
@@ -39,13 +39,20 @@ def read_data(config: Config, reader: Reader | None = None) -> Data:
     protocol = Protocol(**{f.name: config[f.name] for f in fields(Protocol) if f.name in config})
     reader = reader or read_spec(config, "data").build(Reader)
     key = fingerprint(config["data"], skip_unusable)
-    return Data(reader, key, skip_unusable, protocol, Cache(config["cache_dir"]))
+    return Data(
+        reader,
+        key,
+        skip_unusable,
+        protocol,
+        Cache(config["cache_dir"], config.get("cache_gb", DEFAULT_LIMIT_GB)),
+    )
 
 
 def read_recipe(config: Config) -> Recipe:
     require_count("seed", config["seed"], 0)
     require_between("seed", config["seed"], 0, 2**32 - 1)
-    augment = config["augment"]
+    augment, tries = config["augment"], config["try_degradations"]
+    require(isinstance(tries, bool | None), "try_degradations must be true, false or null.")
     return Recipe(
         feature=_name(config, "feature"),
         model=_name(config, "model"),
@@ -58,6 +65,8 @@ def read_recipe(config: Config) -> Recipe:
         fit=read_spec(config, "model.fit"),
         finetune=read_spec(config, "finetune"),
         trainer=Spec("trainer"),
+        callbacks=Spec("callbacks"),
+        try_degradations=bool(augment) if tries is None else tries,
         seed=config["seed"],
         split_seed=config["split_seed"],
     )

@@ -22,6 +22,7 @@ from voicedetect.protocol.study import Study
 from voicedetect.training.fit import Fit
 
 METHOD_VERSION = 2  # raise when the same settings would train another detector
+_CHECK_IT = "`voicedetect.check` tests a part of your own."
 
 
 class Mismatch(UserError):
@@ -38,6 +39,10 @@ class System:
         check_bandwidth(study.table, asked.preparation.bandwidth_hz)
         self.study, self.recipe = study, asked
         frontend = self._new_frontend()
+        require(
+            isinstance(getattr(frontend, "channels", None), int),
+            f"{type(frontend).__name__} must set `channels`. {_CHECK_IT}",
+        )
         self._fixed_frontend = None if frontend.learns else frontend  # shared by the folds
         view: View = asked.view.build(View)
         if frontend.output not in view.accepts:
@@ -48,6 +53,7 @@ class System:
             )
         with torch.random.fork_rng(devices=[]):
             classifier = asked.classifier.build(Classifier, shape=view.shape(frontend))
+            _check_outputs(classifier, study)
         fit: Fit = asked.fit.build(Fit)
         require(
             isinstance(classifier, Estimator) != fit.uses_gradients,
@@ -60,6 +66,7 @@ class System:
 
         is_random = classifier.uses_seed or frontend.learns or asked.augmentation
         is_random = is_random or bool(frontend.state_dict())
+        callbacks, callback_digests = options.steering(fits)
         self.recipe = replace(
             asked,
             frontend=describe(frontend),
@@ -69,11 +76,18 @@ class System:
             fit=describe(fit),
             finetune=describe(fits[0]) if tuning else None,
             trainer=options.deciding(fits),
+            callbacks=callbacks,
             seed=asked.seed if is_random else None,
             split_seed=asked.split_seed if self.validation_share else None,
         )
         own_code = [code_digest(type(part)) for part in (view, classifier, *fits)]
-        self._code = [METHOD_VERSION, store.VERSION, provenance(frontend), own_code]
+        self._code = [
+            METHOD_VERSION,
+            store.VERSION,
+            provenance(frontend),
+            own_code,
+            callback_digests,
+        ]
 
     @cached_property
     def name(self) -> str:
@@ -112,3 +126,14 @@ class System:
 
 def _is_passed_on(frontend: FrontEnd, view: View) -> bool:
     return frontend.output is Output.VECTOR and code_digest(type(view)) is None
+
+
+@torch.no_grad()
+def _check_outputs(classifier: Classifier, study: Study) -> None:
+    if code_digest(type(classifier)) and not isinstance(classifier, Estimator):
+        shape = tuple(classifier.eval()(torch.zeros(2, *classifier.shape)).shape)
+        require(
+            shape == (wanted := (2, *study.target.output_shape)),
+            f"For two examples, {type(classifier).__name__} gives {shape}, not {wanted}. "
+            + _CHECK_IT,
+        )

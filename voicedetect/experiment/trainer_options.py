@@ -3,7 +3,7 @@
 import copy
 import inspect
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Self
 
 from hydra.errors import InstantiationException
@@ -15,12 +15,12 @@ from pytorch_lightning.loggers import Logger
 from voicedetect.errors import UserError, require, require_count
 from voicedetect.experiment.request import Config, construct, section, targets
 from voicedetect.parts import Spec
-from voicedetect.parts.code import code_digest
+from voicedetect.parts.code import code_digest, object_digest
 from voicedetect.parts.registry import trust
 from voicedetect.storage.digests import fingerprint
 from voicedetect.training.fit import Fit
 from voicedetect.training.loggers import Wandb
-from voicedetect.training.trainer import Setup, check_setup
+from voicedetect.training.trainer import Setup, check_setup, takes_part
 
 _OURS = ("logger", "enable_checkpointing", "use_distributed_sampler")
 # These change at most the rounding, which metrics.json accounts for under `environment`.
@@ -39,8 +39,8 @@ _OBSERVERS = (
 @dataclass(frozen=True)
 class TrainerOptions:
     settings: dict[str, Any]
-    callback_configs: tuple[dict[str, Any], ...] = ()
-    # From Python. Each fit gets these very objects, put back to the state that they came in.
+    callback_configs: dict[str, dict[str, Any]] = field(default_factory=dict)  # by name
+    # From Python. Each fit gets these very objects; those that declare a state, as they came.
     callback_objects: tuple[tuple[Callback, dict[str, Any]], ...] = ()
     logger_config: dict[str, Any] | None = None  # a logger other than W&B
     wandb: Wandb | None = None
@@ -48,29 +48,29 @@ class TrainerOptions:
     @classmethod
     def read(cls, config: Config, callbacks: Sequence[Callback] = ()) -> Self:
         settings = section(config, "trainer")
-        listed = [*_entries(settings.pop("callbacks", None)), *_entries(config.get("callbacks"))]
-        given = [*callbacks, *(entry for entry in listed if not isinstance(entry, Mapping))]
+        listed = _entries(settings.pop("callbacks", None)) | _entries(config.get("callbacks"))
+        given = [callbacks] if isinstance(callbacks, Callback) else list(callbacks)
+        given += [entry for entry in listed.values() if not isinstance(entry, Mapping)]
         _check_callbacks(given)
         logger = section(config, "logger") if config.get("logger") else None
         own_logger = logger if logger and "_target_" in logger else None
         options = cls(
             settings,
-            tuple(dict(entry) for entry in listed if isinstance(entry, Mapping)),
-            tuple((callback, copy.deepcopy(callback.state_dict())) for callback in given),
+            {name: dict(entry) for name, entry in listed.items() if isinstance(entry, Mapping)},
+            tuple((c, copy.deepcopy(vars(c)) if c.state_dict() else {}) for c in given),
             own_logger,
             construct(Wandb, config, "logger") if logger and not own_logger else None,
         )
         options._check()
         return options
 
-    def setup(self, loggers: Sequence[Logger] = (), gpu: int | None = None) -> Setup:
-        """With callbacks that remember nothing of earlier fits."""
-        settings = _instantiated(self.settings) | ({} if gpu is None else {"devices": [gpu]})
-        callbacks = [_instantiated(entry) for entry in self.callback_configs]
+    def setup(self, loggers: Sequence[Logger] = (), **placed: Any) -> Setup:
+        """With callbacks that remember nothing of earlier fits, and any `placed` settings."""
+        settings = _instantiated(self.settings) | placed
+        callbacks = [_instantiated(entry) for entry in self.callback_configs.values()]
         _check_callbacks(callbacks)
         for callback, state in self.callback_objects:
-            if state:
-                callback.load_state_dict(copy.deepcopy(state))
+            vars(callback).update(copy.deepcopy(state))
         return Setup(settings, callbacks + [c for c, _ in self.callback_objects], loggers)
 
     def own_loggers(self) -> list[Logger]:
@@ -90,19 +90,26 @@ class TrainerOptions:
         if str(settings.get("precision")) == "32":
             del settings["precision"]
         settings = {key: value for key, value in settings.items() if value != defaults[key]}
-        if any(fit.uses_gradients for fit in fits) and (acting := self._acting_callbacks()):
-            settings["callbacks"] = acting
         return Spec.of("trainer", settings)
 
-    def _acting_callbacks(self) -> list[str]:
-        """Any may steer a fit, unless it is known not to or says `changes_result = False`."""
-        made = [(_instantiated(entry), entry) for entry in self.callback_configs]
-        given = [(callback, _constructor_values(callback)) for callback, _ in self.callback_objects]
-        return [
-            f"{type(callback).__name__} {fingerprint(values, code_digest(type(callback)))[:4]}"
-            for callback, values in made + given
-            if getattr(callback, "changes_result", not isinstance(callback, _OBSERVERS))
+    def steering(self, fits: Sequence[Fit]) -> tuple[Spec, list[str]]:
+        """The callbacks that may change these fits: their numbers to be shown, and their digests.
+
+        Any may, unless it is known only to watch or says `changes_result = False`.
+        """
+        made = [
+            (name, _instantiated(entry), entry) for name, entry in self.callback_configs.items()
         ]
+        given = [(type(c).__name__, c, None) for c, _ in self.callback_objects]
+        shown, digests = {}, []
+        for name, callback, entry in made + given:
+            steers = getattr(callback, "changes_result", not isinstance(callback, _OBSERVERS))
+            if steers and any(fit.uses_gradients and takes_part(callback, fit) for fit in fits):
+                numbers = {k: v for k, v in (entry or {}).items() if isinstance(v, int | float)}
+                shown[name] = {"part": type(callback).__name__, **numbers}
+                code = code_digest(type(callback))
+                digests.append(fingerprint(entry, code) if entry else object_digest(callback))
+        return Spec.of("callbacks", shown), digests
 
     def _check(self) -> None:
         settings, known = self.settings, inspect.signature(Trainer).parameters
@@ -124,11 +131,12 @@ class TrainerOptions:
         check_setup(self.setup())
 
 
-def _entries(callbacks: Any) -> list[Any]:
-    """A list, a single callback, or a dictionary by name, in which null turns one off."""
-    if isinstance(callbacks, Mapping) and "_target_" not in callbacks:
-        callbacks = list(callbacks.values())
-    return list(filter(None, callbacks if isinstance(callbacks, list | tuple) else [callbacks]))
+def _entries(callbacks: Any) -> dict[str, Any]:
+    """From a list, a single callback, or a dictionary by name in which null turns one off."""
+    if not isinstance(callbacks, Mapping) or "_target_" in callbacks:
+        listed = callbacks if isinstance(callbacks, list | tuple) else [callbacks]
+        callbacks = {str(number): entry for number, entry in enumerate(listed, start=1)}
+    return {name: entry for name, entry in callbacks.items() if entry}
 
 
 def _check_callbacks(callbacks: Sequence[Any]) -> None:
@@ -155,9 +163,3 @@ def _summary(value: Any) -> Any:
     """An object's settings may hold paths, which results and cards must not."""
     classes = [path.rpartition(".")[2] for path in targets(value)]
     return f"{' '.join(classes)} {fingerprint(value)[:4]}" if classes else value
-
-
-def _constructor_values(callback: Callback) -> dict[str, str]:
-    names = inspect.signature(type(callback)).parameters
-    values = {name: getattr(callback, name, getattr(callback, f"_{name}", None)) for name in names}
-    return {k: repr(v) for k, v in values.items() if isinstance(v, bool | int | float | str)}

@@ -18,6 +18,7 @@ from voicedetect.experiment.trainer_options import TrainerOptions
 from voicedetect.parts import Spec
 from voicedetect.protocol.study import Study, design_study
 from voicedetect.protocol.targets.base import Target
+from voicedetect.results.summary import require_room_for_summaries
 from voicedetect.storage.digests import fingerprint
 from voicedetect.training.feature_cache import ExampleMemory
 
@@ -49,6 +50,7 @@ class Workspace:
         data, recipe = request.read_data(config, reader), request.read_recipe(config)
         options = TrainerOptions.read(config, callbacks)
         out, mp3_rates = request.read_out(config), request.read_mp3_rates(config)
+        require_room_for_summaries(out)
         study = self._study(data, recipe.target, quiet)
         if config["audio"].get("bandwidth_hz") is None:
             widest = screening.widest_bandwidth(study.table)

@@ -8,6 +8,7 @@ import os
 import sys
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any, Self
 
@@ -33,7 +34,8 @@ class Encoder(FrontEnd):
     or masking, and its checkpoint holds them.
 
     A model's positions and edges give away the length of what it hears. With `window_s`, it hears
-    only windows of that length, spaced evenly to cover the recording.
+    only windows of that length, spaced evenly to cover the recording. By default Whisper's,
+    whose positions tell the length almost exactly, are half a second.
     """
 
     frame_rate = 50.0
@@ -44,7 +46,7 @@ class Encoder(FrontEnd):
         revision: str | None = None,
         layers: Sequence[int] = (1, 2, 3, 4, 5, 6),
         average_layers: bool = True,
-        window_s: float | None = None,
+        window_s: float | str | None = "auto",
         bandwidth_hz: int = FULL_BAND_HZ,
         trainable: bool = False,
         learning_rate: float | None = 1e-5,
@@ -71,9 +73,11 @@ class Encoder(FrontEnd):
             f"feature.layers must be a list of distinct layers from 1 to {depth}, not {layers}.",
         )
         self.layers, self.average_layers = list(layers), average_layers
+        if window_s == "auto":
+            window_s = 0.5 if self.is_whisper else None
         if window_s is not None:
             require_between("feature.window_s", window_s, 0.1, _WINDOW_SAMPLES / RATE)
-        self.window_s = window_s
+        self.window_s = None if window_s is None else float(window_s)
         self.width = config["d_model" if self.is_whisper else "hidden_size"]
         self.channels = sum(self.blocks())
         require(isinstance(trainable, bool), "feature.trainable must be true or false.")
@@ -85,8 +89,11 @@ class Encoder(FrontEnd):
             (tuned if self.is_whisper else tuned.encoder).layers.requires_grad_(True)
 
     def settled_arguments(self) -> dict[str, Any]:
-        pinned = {"encoder": self.encoder, "revision": self.revision}
+        pinned = {"encoder": self.encoder, "revision": self.revision, "window_s": self.window_s}
         return {**pinned, "learning_rate": self.learning_rate}
+
+    def library_version(self) -> str:
+        return version("transformers")
 
     def train(self, mode: bool = True) -> Self:
         # In training mode, the model would drop the very layers that we read.

@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 import torch
+import torchaudio
 import torchaudio.functional as audio_functions
 from torch import Tensor
 from torch.nn.functional import pad
@@ -43,6 +44,9 @@ class Spectrogram(FrontEnd):
 
     def transform(self, waveforms: list[Tensor]) -> list[Tensor]:
         return across_cores(self.recording, waveforms, waveforms[0].device)
+
+    def library_version(self) -> str:
+        return torchaudio.__version__.partition("+")[0]
 
     def row_hz(self) -> list[float] | None:
         return [row * RATE / self.n_fft for row in range(self.channels)]

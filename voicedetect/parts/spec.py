@@ -1,5 +1,6 @@
 """A part as plain values, and back."""
 
+import copy
 import inspect
 import json
 import os
@@ -8,7 +9,7 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 from voicedetect.errors import UserError, require
-from voicedetect.parts.registry import Part, find, name_of, path_of
+from voicedetect.parts.registry import BUILT_IN, Part, find, name_of, path_of
 
 
 @dataclass(frozen=True)
@@ -59,7 +60,10 @@ class Spec:
                 p.default is not p.empty or p.name in arguments,
                 f"{kind.__name__} needs the setting {p.name!r}. Add it to its YAML file.",
             )
-        return kind(**arguments)
+        part = kind(**arguments)
+        # A user's class may wrap a module that exists already, and no two folds may train that one.
+        is_users = self.part not in BUILT_IN and hasattr(part, "parameters")
+        return copy.deepcopy(part) if is_users and any(True for _ in part.parameters()) else part
 
 
 def describe(part: Part) -> Spec:

@@ -14,13 +14,20 @@ def flatten(settings: dict[str, Any], prefix: str = "") -> dict[str, Any]:
     return flat
 
 
+def is_local_path(value: object) -> bool:
+    if not isinstance(value, str):
+        return False
+    names_a_file = bool(set(value) & set("./\\")) and os.path.exists(value)
+    return names_a_file or os.path.isabs(value) or value.startswith(("~", "./", "../"))
+
+
 def without_local_paths(settings: Any) -> Any:
     """Settings fit to share: a folder, such as a local encoder's, is not named."""
     if isinstance(settings, dict):
         return {key: without_local_paths(value) for key, value in settings.items()}
     if isinstance(settings, list):
         return [without_local_paths(value) for value in settings]
-    return "(local)" if isinstance(settings, str) and os.path.isabs(settings) else settings
+    return "(local)" if is_local_path(settings) else settings
 
 
 def with_part_names(settings: Any) -> Any:

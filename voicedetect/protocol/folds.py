@@ -20,12 +20,35 @@ class Split:
 
 
 def assign_folds(
-    table: pd.DataFrame, folds: int, seed: int, strata: Sequence[str] = ("sex",)
+    table: pd.DataFrame,
+    folds: int,
+    seed: int,
+    strata: Sequence[str] = ("sex",),
+    paired: bool = False,
 ) -> pd.Series:
-    """Deals speakers to the folds like cards, one stratum after another."""
+    """Deals speakers to the folds like cards, one stratum after another.
+
+    With `paired`, each class's deal starts at the first fold, so that matched speakers meet.
+    """
     speakers = shuffled_speakers(table, seed, "folds")
-    ordered = speakers.sort_values(["label", *strata], kind="stable").index
-    return table["speaker"].map(pd.Series(np.arange(len(ordered)) % folds, index=ordered))
+    ordered = speakers.sort_values(["label", *strata], kind="stable")
+    turns = ordered.groupby("label").cumcount() if paired else np.arange(len(ordered))
+    return table["speaker"].map(pd.Series(turns % folds, index=ordered.index))
+
+
+def by_site(table: pd.DataFrame) -> pd.Series:
+    """In alphabetical order."""
+    unknown = int((table["site"] == "").sum())
+    require(not unknown, f"folds=site needs each recording's site, and {unknown} have none.")
+    require(table["site"].nunique() > 1, "folds=site needs at least two sites.")
+    spread = table.groupby("speaker")["site"].nunique()
+    travelled = spread.index[spread > 1].tolist()
+    require(
+        not travelled,
+        f"folds=site would train and test on {some_of(travelled)}, who were recorded at several "
+        "sites. Keep each speaker's recordings of one site.",
+    )
+    return pd.Series(pd.factorize(table["site"], sort=True)[0], index=table.index)
 
 
 def draw_share(

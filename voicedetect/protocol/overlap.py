@@ -1,14 +1,18 @@
 """Recognises a detector's training speakers in another corpus, from digests alone."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import pandas as pd
 
 from voicedetect.audio.copies import resembles_any
+from voicedetect.audio.excerpts import overlapping_pairs
 from voicedetect.corpora.speaker_ids import canonical_id
-from voicedetect.errors import UserError
+from voicedetect.errors import UserError, require
 from voicedetect.storage.digests import fingerprint
+
+Digests = dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -17,58 +21,104 @@ class Overlap:
     checked: str  # what could be checked, in words
 
 
-def training_digests(table: pd.DataFrame, identity: str | None) -> dict[str, Any]:
+def audio_digests(table: pd.DataFrame, identity: str | None) -> Digests:
+    """Fit to share: they tell something only to whoever has the recordings."""
     salt = fingerprint(sorted(table["digest"]))
-    digests = {kind: sorted(set(values)) for kind, values in _digests(table, salt).items()}
-    return {"identity": identity, "salt": salt, "speckles": sorted(table["speckle"]), **digests}
+    audio = sorted(set(_salted(salt, "audio", table["digest"].tolist())))
+    likenesses = {"speckles": sorted(table["speckle"]), "landmarks": sorted(table["landmarks"])}
+    return {"identity": identity, "salt": salt, "audio": audio, **likenesses}
+
+
+def speaker_digests(table: pd.DataFrame, salt: str) -> Digests:
+    """Private: anyone could try one ID after another on them."""
+    return {kind: sorted(set(values)) for kind, values in _by_id(table, salt).items()}
 
 
 def find_overlap(
-    trained: dict[str, Any], table: pd.DataFrame, identity: str | None, same_speakers: bool | None
+    trained: Digests,
+    speakers: Digests | None,
+    table: pd.DataFrame,
+    identity: str | None,
+    same_speakers: bool | None,
 ) -> Overlap:
+    """`speakers` is None for a checkpoint that came without its private file."""
+    audio = _salted(trained["salt"], "audio", table["digest"].tolist())
+    recognised = pd.Series(audio, index=table.index).isin(trained["audio"])
+    identities = identity, trained["identity"]
+    if speakers:
+        by_id, checked = _with_ids(trained, speakers, table, identities, same_speakers)
+        recognised |= by_id
+    else:
+        checked = _without_ids(set(trained["audio"]) <= set(audio), identities, same_speakers)
+    recognised |= resembles_any(table["speckle"].tolist(), trained["speckles"])
+    known = trained.get("landmarks", [])  # format 1 has none
+    for first, second in overlapping_pairs([*known, *table["landmarks"]]):
+        if first < len(known) <= second:
+            recognised.iloc[second - len(known)] = True
+    return Overlap(table["speaker"].isin(table.loc[recognised, "speaker"]), checked)
+
+
+_NEW_IDS_PASS = (
+    "by audio only, so another recording of a training speaker under a new ID would pass"
+)
+_SAME_CORPUS = (
+    "same_speakers=false cannot be right: this is the corpus that the detector was trained on, "
+    "so equal IDs are the same people. Remove the setting."
+)
+
+
+def _with_ids(
+    trained: Digests,
+    speakers: Digests,
+    table: pd.DataFrame,
+    identities: tuple[str | None, str | None],
+    same_speakers: bool | None,
+) -> tuple[pd.Series | bool, str]:
     seen = {
-        kind: pd.Series(values, index=table.index).isin(trained[kind])
-        for kind, values in _digests(table, trained["salt"]).items()
+        kind: pd.Series(values, index=table.index).isin(speakers[kind])
+        for kind, values in _by_id(table, trained["salt"]).items()
     }
-    both_named = None not in (identity, trained["identity"])
-    if (both_named and identity == trained["identity"]) or seen["pairs"].any():
-        if same_speakers is False:
-            raise UserError(
-                "same_speakers=false cannot be right: this is the corpus that the detector was "
-                "trained on, so equal IDs are the same people. Remove the setting."
-            )
-        by_id, checked = True, "by audio and by speaker ID, as this is the training corpus"
-    elif same_speakers is not None:
-        by_id = same_speakers
-        checked = (
-            "by audio and by speaker ID, as same_speakers=true"
-            if by_id
-            else "by audio only, as same_speakers=false"
-        )
-    elif seen["speakers"].any() and not both_named:
+    both_named = None not in identities
+    if (both_named and identities[0] == identities[1]) or seen["pairs"].any():
+        require(same_speakers is not False, _SAME_CORPUS)
+        return seen["speakers"], "by audio and by speaker ID, as this is the training corpus"
+    if same_speakers:
+        return seen["speakers"], "by audio and by speaker ID, as same_speakers=true"
+    if same_speakers is False:
+        return False, "by audio only, as same_speakers=false"
+    if seen["speakers"].any() and not both_named:
         count = table.loc[seen["speakers"], "speaker"].nunique()
         raise UserError(
             f"{count} speaker ID(s) here were also used in training, but with no recording in "
             "common. Set same_speakers=true if equal IDs are the same people (they are then left "
             "out), or same_speakers=false if the two corpora were numbered separately."
         )
-    else:
-        by_id = False
-        checked = (
-            "by audio only, so another recording of a training speaker under a new ID would pass"
-        )
-    converted = resembles_any(table["speckle"].tolist(), trained["speckles"])
-    recognised = seen["audio"] | converted | (seen["speakers"] & by_id)
-    return Overlap(table["speaker"].isin(table.loc[recognised, "speaker"]), checked)
+    return False, _NEW_IDS_PASS
 
 
-def _digests(table: pd.DataFrame, salt: str) -> dict[str, list[str]]:
-    audio, speakers = table["digest"].tolist(), [canonical_id(s) for s in table["speaker"]]
-    values: dict[str, list[Any]] = {
-        "audio": audio,
-        "speakers": speakers,
-        "pairs": list(zip(audio, speakers, strict=True)),
-    }
-    return {
-        kind: [fingerprint(salt, kind, v)[:16] for v in items] for kind, items in values.items()
-    }
+def _without_ids(
+    has_all_audio: bool, identities: tuple[str | None, str | None], same_speakers: bool | None
+) -> str:
+    if has_all_audio:
+        return "by audio, as every training recording is here"
+    both_named = None not in identities
+    same_corpus = both_named and identities[0] == identities[1]
+    if not same_corpus and same_speakers is False:
+        return "by audio only, as same_speakers=false"
+    if both_named and not same_corpus and not same_speakers:
+        return _NEW_IDS_PASS
+    declare = "" if same_corpus else ", or set same_speakers=false if nobody here was trained on"
+    raise UserError(
+        "Training speakers could be among these under other recordings, and a checkpoint alone "
+        f"holds no IDs to tell. Put its .private.json beside it{declare}."
+    )
+
+
+def _by_id(table: pd.DataFrame, salt: str) -> dict[str, list[str]]:
+    speakers = [canonical_id(speaker) for speaker in table["speaker"]]
+    pairs = list(zip(table["digest"].tolist(), speakers, strict=True))
+    return {"speakers": _salted(salt, "speakers", speakers), "pairs": _salted(salt, "pairs", pairs)}
+
+
+def _salted(salt: str, kind: str, values: Sequence[object]) -> list[str]:
+    return [fingerprint(salt, kind, value)[:16] for value in values]

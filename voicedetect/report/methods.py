@@ -41,10 +41,10 @@ def methods_paragraph(summary: Summary) -> str:
         *dict.fromkeys(_prepared(record["settings"]["audio"]) for record in records),
         "Everything fitted, standardisation and early stopping included, saw training speakers "
         f"only. {summary.target.classes[-1].capitalize()} is the positive class. Metrics are per "
-        "recording and averaged over folds, with 95% percentile intervals from "
-        f"{RESAMPLES} resamples of the speakers within "
-        "each class. Balanced accuracies were compared by McNemar's test summed by speaker, with "
-        "Holm's correction.",
+        f"recording and {'pooled' if study.get('pooled') else 'averaged'} over folds, with 95% "
+        f"intervals from a Bayesian bootstrap of the speakers within each class ({RESAMPLES} "
+        "draws, with half an imagined speaker per class at either extreme). Balanced accuracies "
+        "were compared by McNemar's test summed by speaker, with Holm's correction.",
         f"As controls, {', '.join(controls)} were each used alone, in a logistic regression or, "
         "where clearly better on training speakers, a small decision tree." * bool(controls),
         f"The software was voicedetect {' and '.join(versions)}.",

@@ -12,24 +12,25 @@ from voicedetect.report.figures.plotting import COLOURS, png
 from voicedetect.report.methods import describe_system, methods_paragraph
 from voicedetect.report.tables import latex, report_tables
 from voicedetect.results import wording
-from voicedetect.results.summary import Summary
-from voicedetect.storage.atomic import atomic_file
+from voicedetect.results.summary import REPORT_MARK, Summary
+from voicedetect.storage.owned import require_replaceable, write_owned
 from voicedetect.storage.spreadsheet import write_csv
 from voicedetect.version import VERSION
 
 
 def write_report(summaries: list[Summary], out: Path) -> Path:
+    require_replaceable(out / "report.html", REPORT_MARK)
     sections = [_section(summary) for summary in summaries]
     for section in sections:
         for name, table in section["tables"].items():
             stem = out / "tables" / f"{name}-{section['id']}"
-            write_csv(table, stem.with_suffix(".csv"))
-            _write(stem.with_suffix(".tex"), latex(table))
+            write_csv(table, stem.with_suffix(".csv"), mark=b"")  # the name has our digest
+            write_owned(stem.with_suffix(".tex"), latex(table).encode(errors="replace"), mark=b"")
     templates = Environment(
         loader=PackageLoader("voicedetect.report", ""), autoescape=True, undefined=StrictUndefined
     )
     page = templates.get_template("page.html").render(sections=sections, version=VERSION)
-    _write(out / "report.html", page)
+    write_owned(out / "report.html", page.encode(errors="replace"), REPORT_MARK)
     return out / "report.html"
 
 
@@ -70,8 +71,3 @@ def _section(summary: Summary) -> dict[str, Any]:
 
 def _embedded(figure: Figure | None) -> str:
     return f"data:image/png;base64,{base64.b64encode(png(figure)).decode()}" if figure else ""
-
-
-def _write(path: Path, text: str) -> None:
-    with atomic_file(path) as scratch:
-        scratch.write_text(text, encoding="utf-8", errors="replace")

@@ -1,6 +1,7 @@
 """What one fact about a recording scores by itself, with no voice, on the same folds."""
 
 from collections.abc import Sequence
+from pathlib import PurePath
 from typing import Any
 
 import numpy as np
@@ -8,11 +9,13 @@ import pandas as pd
 from sklearn.linear_model import LogisticRegression
 from sklearn.tree import DecisionTreeClassifier
 
+from voicedetect.audio import FULL_BAND_HZ
 from voicedetect.protocol.folds import assign_folds
 from voicedetect.protocol.study import counts
 from voicedetect.protocol.targets.base import Target
 
 COLUMNS = ["control", "path", "speaker", "label", "fold", "score", "prediction"]
+FEWEST_SPEAKERS = 5  # of each class, where the controls need folds of their own
 _INNER_FOLDS = 3
 
 
@@ -33,7 +36,7 @@ def control_predictions(table: pd.DataFrame, target: Target, folds: Sequence[int
 
 
 def cross_validated_controls(
-    table: pd.DataFrame, target: Target, seed: int, folds: int = 5
+    table: pd.DataFrame, target: Target, seed: int, folds: int = FEWEST_SPEAKERS
 ) -> pd.DataFrame:
     """For a table that has no training side. Empty if a class has too few speakers."""
     speakers = counts(table, target)["speakers"].values()
@@ -54,26 +57,47 @@ def fold_metrics(
 
 
 def _known_facts(table: pd.DataFrame) -> dict[str, np.ndarray]:
+    """(recordings, values) for each fact that varies, and is known for most recordings."""
     dates = pd.to_datetime(table["date"], format="%Y-%m-%d", errors="coerce")
+    sites = pd.get_dummies(table["site"], dtype=float).mask(table["site"] == "", axis=0)
     facts = {
         "age": table["age"],
         "sex": table["sex"].map({"female": 0.0, "other": 0.5, "male": 1.0}),
         "duration": table["duration"],
         "level": table["level"],
         "date": (dates - pd.Timestamp("2000-01-01")).dt.days,
+        "channel": _channel(table),
+        "site": sites,
     }
+    frames = {name: pd.DataFrame(fact) for name, fact in facts.items()}
+    varying = {name: frame.loc[:, frame.nunique() > 1] for name, frame in frames.items()}
     return {
-        name: fact.to_numpy(float)
-        for name, fact in facts.items()
-        if fact.notna().mean() > 0.5 and fact.nunique() > 1
+        name: frame.to_numpy(float)
+        for name, frame in varying.items()
+        if frame.notna().any(axis=1).mean() > 0.5
     }
+
+
+def _channel(table: pd.DataFrame) -> pd.DataFrame:
+    """Format, rate, real bandwidth and noise floor."""
+    measured = [
+        [facts.kbps, heard.bandwidth_hz, *heard.noise_db(FULL_BAND_HZ), min(heard.floors_db)]
+        for facts in table["facts"]
+        for heard in [facts.channel]
+    ]
+    formats = [
+        f"{facts.codec}{PurePath(path).suffix.partition('#')[0].lower()}"
+        for facts, path in zip(table["facts"], table["path"], strict=True)
+    ]
+    columns = [table["rate"].to_numpy(), measured, pd.get_dummies(formats, dtype=float)]
+    return pd.DataFrame(np.column_stack(columns))
 
 
 def _standardised(fact: np.ndarray, training: np.ndarray) -> np.ndarray:
-    """A column of z-scores, in which an unknown value is the training mean."""
-    known = fact[training & ~np.isnan(fact)]
-    mean, spread = (known.mean(), known.std()) if len(known) else (0.0, 0.0)
-    return np.nan_to_num((fact - mean) / (spread or 1))[:, None]
+    """z-scores, in which an unknown value is the training mean."""
+    known = pd.DataFrame(fact[training])
+    spread = known.std(ddof=0).replace(0, 1)
+    return np.nan_to_num((fact - known.mean().to_numpy()) / spread.to_numpy())
 
 
 def _better_model(values: np.ndarray, ill: np.ndarray, inner: np.ndarray) -> Any:

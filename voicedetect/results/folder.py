@@ -1,33 +1,20 @@
-"""The files of a results folder: how they are written, and what is read back."""
+"""A results folder, read back as studies, systems and controls."""
 
-import json
 from collections import defaultdict
-from collections.abc import Container, Mapping
-from contextlib import suppress
-from dataclasses import dataclass
+from collections.abc import Container
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
-import yaml
 
-from voicedetect.errors import UserError, require
 from voicedetect.parts import Spec
 from voicedetect.protocol.targets.base import Target
-from voicedetect.results.migrations import MIGRATIONS
+from voicedetect.results.files import RECORD, read_record, read_table
 from voicedetect.results.names import readable_names
-from voicedetect.storage.atomic import atomic_file
-from voicedetect.storage.spreadsheet import read_csv, write_csv
 
-FORMAT = "voicedetect-results"
-FORMAT_VERSION = 2
-PREDICTION_COLUMNS = [
-    *("path", "speaker", "label", "fold", "score", "prediction"),
-    *("sex", "age", "diagnosis", "date", "duration", "level"),
-]
 CONTROL_PREFIX = "control:"
-_NUMBERS = ["fold", "score", "age", "duration", "level"]
-_RECORD = "metrics.json"
 _Folds = dict[int, tuple[Path, dict[str, Any]]]  # each fold's folder and record
 
 
@@ -40,6 +27,7 @@ class SystemResult:
     record: dict[str, Any]  # the first fold's metrics.json; empty for a control
     metrics: pd.DataFrame  # a row per fold
     predictions: pd.DataFrame
+    pooled: dict[str, float] | None = None  # stands in for the means, in a study that asks so
 
     @property
     def is_control(self) -> bool:
@@ -47,6 +35,8 @@ class SystemResult:
 
     def mean(self, metric: str) -> float:
         """Undefined if it is undefined in any fold."""
+        if self.pooled:
+            return self.pooled[metric]
         return float(self.metrics[metric].mean(skipna=False))
 
 
@@ -64,59 +54,10 @@ class StudyResults:
         return pd.concat([s.predictions for s in self.systems]).drop_duplicates("row")
 
 
-def write_result(
-    folder: Path,
-    record: dict[str, Any],
-    config: Mapping[str, Any],
-    predictions: pd.DataFrame | None,
-    controls: pd.DataFrame | None,
-) -> None:
-    """metrics.json goes first and comes last, so it vouches for the other files."""
-    (folder / _RECORD).unlink(missing_ok=True)
-    for name, table in (("predictions", predictions), ("controls", controls)):
-        if table is not None:
-            write_csv(table, folder / f"{name}.csv")
-    with atomic_file(folder / "config.yaml") as scratch:
-        scratch.write_text(yaml.safe_dump(dict(config), sort_keys=False), encoding="utf-8")
-    with atomic_file(folder / _RECORD) as scratch:
-        stamped = {"format": FORMAT, "format_version": FORMAT_VERSION, **record}
-        scratch.write_text(json.dumps(stamped, indent=1, allow_nan=False))
-
-
-def remove_result(folder: Path) -> None:
-    """Only the files that `write_result` made."""
-    for name in (_RECORD, "predictions.csv", "controls.csv", "config.yaml"):
-        (folder / name).unlink(missing_ok=True)
-    with suppress(OSError):
-        folder.rmdir()
-
-
-def is_finished(fold_folder: Path) -> bool:
-    tables = [] if fold_folder.name == "foldall" else ["predictions.csv", "controls.csv"]
-    return all((fold_folder / name).is_file() for name in [_RECORD, "model.ckpt", *tables])
-
-
-def read_record(folder: Path) -> dict[str, Any]:
-    """In the present format. Empty if the file is another program's."""
-    try:
-        record = json.loads((folder / _RECORD).read_bytes())
-    except ValueError as error:
-        raise _damaged(folder) from error
-    if not isinstance(record, dict) or record.get("format") != FORMAT:
-        return {}
-    require(
-        record["format_version"] <= FORMAT_VERSION,
-        f"{folder} was written by a newer voicedetect. Upgrade, or use another folder.",
-    )
-    for older in range(record["format_version"], FORMAT_VERSION):
-        record = MIGRATIONS[older](record)
-    return record
-
-
 def load_results(out: Path, only: Container[str] | None = None) -> list[StudyResults]:
     """Trained folds and evaluations under `out`, by study, with the best system first."""
     found: dict[str, dict[str, _Folds]] = defaultdict(dict)
-    for pattern in (f"*/fold*/{_RECORD}", _RECORD, f"*/{_RECORD}", f"*/mp3_*/{_RECORD}"):
+    for pattern in (f"*/fold*/{RECORD}", RECORD, f"*/{RECORD}", f"*/mp3_*/{RECORD}"):
         for file in sorted(out.glob(pattern)):
             if file.parent.name.endswith(".partial") or (
                 only is not None and file.parents[1].name not in only
@@ -137,27 +78,52 @@ def _study(systems: dict[str, _Folds]) -> StudyResults:
     any_system: _Folds = {}
     for name, folds in systems.items():
         folds = dict(sorted(folds.items()))
-        any_system |= folds
+        for fold, (place, own) in folds.items():  # format 1 had fewer controls
+            if len(own["controls"]) >= len(any_system.get(fold, (place, own))[1]["controls"]):
+                any_system[fold] = place, own
         records = {fold: record for fold, (_, record) in folds.items()}
-        tables = [_numbered(_table(folder, "predictions")) for folder, _ in folds.values()]
+        tables = [
+            _numbered(read_table(folder, "predictions", own)) for folder, own in folds.values()
+        ]
         metrics = _by_fold(records, target)
         results.append(SystemResult(name, titles[name], firsts[name], metrics, pd.concat(tables)))
 
     any_system = dict(sorted(any_system.items()))
-    scored = pd.concat([_table(folder, "controls") for folder, _ in any_system.values()])
+    scored = pd.concat([read_table(folder, "controls", own) for folder, own in any_system.values()])
     controls = [
         SystemResult(
             f"{CONTROL_PREFIX}{name}",
             f"{CONTROL_PREFIX}{name}",
             {},
-            _by_fold({fold: r["controls"][name] for fold, (_, r) in any_system.items()}, target),
+            _by_fold(
+                {
+                    fold: r["controls"][name]
+                    for fold, (_, r) in any_system.items()
+                    if name in r["controls"]
+                },
+                target,
+            ),
             _numbered(rows),
         )
         for name, rows in scored.groupby("control", sort=False)
     ]
     for group in (results, controls):
-        group.sort(key=lambda result: -result.metrics[target.headline].fillna(0).mean())
+        if record["study"].get("pooled"):
+            group[:] = [_pooled(result, target) for result in group]
+        group.sort(
+            key=lambda r: (
+                -r.metrics[target.headline].fillna(0).mean()
+                if r.pooled is None
+                else -r.mean(target.headline)
+            )
+        )
     return StudyResults(results[0].record["study"], target, results, controls)
+
+
+def _pooled(result: SystemResult, target: Target) -> SystemResult:
+    predictions = result.predictions
+    values = target.measure_resamples(predictions, np.ones((1, len(predictions))))
+    return replace(result, pooled={name: float(values[name][0]) for name in target.metrics})
 
 
 def _numbered(table: pd.DataFrame) -> pd.DataFrame:
@@ -170,15 +136,3 @@ def _numbered(table: pd.DataFrame) -> pd.DataFrame:
 def _by_fold(records: dict[int, dict[str, Any]], target: Target) -> pd.DataFrame:
     rows = {fold: [record[name] for name in target.metrics] for fold, record in records.items()}
     return pd.DataFrame.from_dict(rows, orient="index", columns=list(target.metrics)).astype(float)
-
-
-def _table(folder: Path, name: str) -> pd.DataFrame:
-    try:
-        table = read_csv(folder / f"{name}.csv", _NUMBERS)
-        return table.astype({"fold": int})
-    except (FileNotFoundError, ValueError, KeyError) as error:
-        raise _damaged(folder) from error
-
-
-def _damaged(folder: Path) -> UserError:
-    return UserError(f"{folder} was changed or damaged. Delete it and run its command again.")

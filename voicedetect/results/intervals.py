@@ -1,4 +1,4 @@
-"""95% intervals, by resampling speakers."""
+"""95% intervals, by reweighting speakers at random."""
 
 import warnings
 
@@ -8,62 +8,76 @@ import pandas as pd
 from voicedetect.protocol.targets.base import Target
 
 RESAMPLES = 2000
-_AT_ONCE = 250
+_AT_ONCE = 500
+_PRIOR = 0.5  # of a speaker, as in Jeffreys' interval
 _Z = 1.959964
 
 
-def speaker_weights(
-    speakers: np.ndarray, codes: np.ndarray, count: int, random: np.random.Generator
-) -> np.ndarray:
-    """(count, recordings): how often each recording's speaker is drawn, within their class.
-
-    Speakers are numbered from 0. One who is in several classes counts under the last.
-    """
-    classes = np.zeros(speakers.max() + 1, int)
-    np.maximum.at(classes, speakers, codes)
-    draws = np.zeros((count, len(classes)))
-    for code in np.unique(classes)[::-1]:
-        size = len(members := np.flatnonzero(classes == code))
-        picks = random.integers(size, size=(count, size)) + size * np.arange(count)[:, None]
-        draws[:, members] = np.bincount(picks.ravel(), minlength=count * size).reshape(-1, size)
-    return draws[:, speakers]
-
-
 def bootstrap(
-    predictions: pd.DataFrame, target: Target, resamples: int = RESAMPLES, seed: int = 0
+    predictions: pd.DataFrame,
+    target: Target,
+    centres: dict[str, float] | None = None,
+    resamples: int = RESAMPLES,
 ) -> dict[str, tuple[float, float]]:
-    """The percentile interval of each metric's mean over folds."""
-    random, means = np.random.default_rng(seed), []
-    speakers, codes = (
-        pd.factorize(predictions["speaker"], sort=True)[0],
-        target.encode(predictions["label"]),
-    )
-    folds = [
-        (rows, predictions.iloc[rows]) for rows in predictions.groupby("fold").indices.values()
-    ]
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", RuntimeWarning)  # means of nothing but undefined values
-        for done in range(0, resamples, _AT_ONCE):
-            weights = speaker_weights(speakers, codes, min(_AT_ONCE, resamples - done), random)
-            values = [target.measure_resamples(table, weights[:, rows]) for rows, table in folds]
-            means.append(np.nanmean([[v[name] for name in target.metrics] for v in values], axis=0))
-        lows, highs = np.nanpercentile(np.hstack(means), [2.5, 97.5], axis=1).tolist()
-    intervals = dict(zip(target.metrics, zip(lows, highs, strict=True), strict=True))
-    # With no error to resample, the bootstrap would claim certainty.
-    shares = dict.fromkeys(["accuracy", "balanced_accuracy"], target.classes)
-    for name, labels in (shares | {name: (c,) for name, c in target.recalls.items()}).items():
-        if intervals[name] in ((0, 0), (1, 1)):
-            among = predictions.loc[predictions["label"].isin(labels), "speaker"]
-            intervals[name] = wilson(intervals[name][0], among.nunique())
+    """The Bayesian bootstrap of each metric over all folds' speakers, within each class.
+
+    A class without errors would seem certain. So for one end of an interval each class gets the
+    `_PRIOR` of the worst answer, and for the other end that of the best. An interval is moved to
+    where its metric's mean over folds lies, if that is given in `centres`.
+    """
+    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # undefined metrics
+        ends = [
+            np.nanpercentile(_draws(predictions, one, target, resamples // 2), [2.5, 97.5], axis=1)
+            for one in target.extremes(predictions)
+        ]
+    lows, highs = np.min(ends, axis=(0, 1)), np.max(ends, axis=(0, 1))
+    base = _base_weights(predictions, predictions)
+    pooled, intervals = target.measure_resamples(predictions, base[None]), {}
+    for name, low, high in zip(target.metrics, lows, highs, strict=True):
+        centre = (centres or {}).get(name, pooled[name][0])
+        moved = np.clip(np.array([low, high]) + centre - pooled[name][0], *target.bounds(name))
+        intervals[name] = float(np.minimum(moved[0], centre)), float(np.maximum(moved[1], centre))
     return intervals
 
 
+def _draws(
+    predictions: pd.DataFrame, imagined: pd.DataFrame, target: Target, count: int
+) -> np.ndarray:
+    """(metrics, count)"""
+    table = pd.concat([predictions[imagined.columns], imagined], ignore_index=True)
+    real, codes = len(predictions), target.encode(table["label"])
+    speakers, names = pd.factorize(predictions["speaker"], sort=True)
+    speakers = np.append(speakers, len(names) + np.arange(len(imagined)))
+    shapes = np.repeat([1.0, _PRIOR], [len(names), len(imagined)])
+    base, random, drawn = _base_weights(predictions, table), np.random.default_rng(0), []
+    for done in range(0, count, _AT_ONCE):
+        size = min(_AT_ONCE, count - done), len(shapes)
+        weights = random.standard_gamma(shapes, size)[:, speakers] * base
+        for code in np.unique(codes):  # the sizes of the classes are by design
+            members = codes == code
+            total = weights[:, members].sum(1, keepdims=True)
+            weights[:, members] *= members[:real].sum() / total
+        values = target.measure_resamples(table, weights)
+        drawn.append([values[name] for name in target.metrics])
+    return np.hstack(drawn)
+
+
+def _base_weights(predictions: pd.DataFrame, table: pd.DataFrame) -> np.ndarray:
+    """Each fold counts alike within a class, as in a mean over folds. An imagined speaker weighs
+    as much as a typical one of their class, who may have several recordings.
+    """
+    by_class = predictions.groupby("label")
+    in_fold = predictions.groupby(["label", "fold"])["label"].transform("size")
+    weights = by_class["label"].transform("size") / by_class["fold"].transform("nunique") / in_fold
+    by_speaker = weights.groupby([predictions["label"], predictions["speaker"]]).sum()
+    typical = by_speaker.pow(2).groupby("label").sum() / by_speaker.groupby("label").sum()
+    return np.append(weights, typical[table["label"][len(predictions) :]])
+
+
 def wilson(share: float, speakers: int) -> tuple[float, float]:
-    """For small groups, where a bootstrap of three right answers would claim certainty."""
     if not speakers:
         return np.nan, np.nan
     pull = _Z**2 / speakers
     reach = np.sqrt(pull * share * (1 - share) + pull**2 / 4)
-    return max(0, (share + pull / 2 - reach) / (1 + pull)), min(
-        1, (share + pull / 2 + reach) / (1 + pull)
-    )
+    low, high = (share + pull / 2 + np.array([-reach, reach])) / (1 + pull)
+    return max(0, low), min(1, high)

@@ -10,7 +10,7 @@ Record = dict[str, Any]
 
 def _from_format_1(record: Record) -> Record:
     settings = settings_from_format_1(record["settings"])
-    return record | {"settings": settings, "chosen": [], "protocol": {}}
+    return record | {"settings": settings, "chosen": [], "protocol": {}, "checksums": {}}
 
 
 MIGRATIONS: dict[int, Callable[[Record], Record]] = {1: _from_format_1}

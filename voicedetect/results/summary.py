@@ -1,5 +1,6 @@
 """The tables that sum up a results folder."""
 
+import logging
 from collections.abc import Container
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,7 +15,19 @@ from voicedetect.results.comparisons import compare_all
 from voicedetect.results.folder import StudyResults, load_results
 from voicedetect.results.intervals import bootstrap
 from voicedetect.results.subgroups import subgroups
-from voicedetect.storage.spreadsheet import write_csv
+from voicedetect.storage.owned import is_ours, require_replaceable, write_owned
+from voicedetect.storage.spreadsheet import csv_bytes
+
+log = logging.getLogger(__name__)
+
+REPORT_MARK = b"<footer>Made by voicedetect "
+_REPORT_TABLES = ("cohort-", "ranking-", "comparisons-", "subgroups-")
+# Each file's table, and the start of its header.
+_FILES = {
+    "summary.csv": ("ranking", b"system,feature,model,folds,accuracy,balanced_accuracy,"),
+    "comparisons.csv": ("comparisons", b"system,against,speakers,difference,low,high,p,p_holm,"),
+    "subgroups.csv": ("subgroups", b"system,by,group,recordings,accuracy,"),
+}
 
 
 @dataclass(frozen=True)
@@ -43,15 +56,31 @@ def summarise(out: Path, only: Container[str] | None = None) -> list[Summary]:
     ]
 
 
+def require_room_for_summaries(out: Path) -> None:
+    for file, (_, mark) in _FILES.items():
+        require_replaceable(out / file, mark)
+
+
 def write_summaries(out: Path) -> list[Summary]:
     # Locked, or a sweep that read the folder earlier could write its tables later.
     with FileLock(out / ".summary.lock"):
         summaries = summarise(out)
-        if summaries:
-            write_csv(joined(summaries, "ranking"), out / "summary.csv")
-            write_csv(joined(summaries, "comparisons"), out / "comparisons.csv")
-            write_csv(joined(summaries, "subgroups"), out / "subgroups.csv")
+        for file, (table, mark) in _FILES.items() if summaries else []:
+            content = csv_bytes(joined(summaries, table))
+            if not (out / file).is_file() or (out / file).read_bytes() != content:
+                _remove_report(out)
+            write_owned(out / file, content, mark)
     return summaries
+
+
+def _remove_report(out: Path) -> None:
+    tables = out.glob("tables/*-" + "[0-9a-f]" * 8 + ".*")
+    stale = [file for file in tables if file.name.startswith(_REPORT_TABLES) and is_ours(file, b"")]
+    if is_ours(out / "report.html", REPORT_MARK):
+        stale.append(out / "report.html")
+        log.info("The results have changed, so the old report is removed. Run `report` again.")
+    for file in stale:
+        file.unlink()
 
 
 def joined(summaries: list[Summary], table: str) -> pd.DataFrame:
@@ -71,8 +100,9 @@ def ranking(results: StudyResults) -> pd.DataFrame:
             "folds": len(result.metrics),
             **means,
         }
-        for name, interval in bootstrap(result.predictions, results.target).items():
-            row[f"{name}_sd"] = result.metrics[name].std(skipna=False)
+        predictions = result.predictions.assign(fold=0) if result.pooled else result.predictions
+        for name, interval in bootstrap(predictions, results.target, means).items():
+            row[f"{name}_sd"] = np.nan if result.pooled else result.metrics[name].std(skipna=False)
             row[f"{name}_low"], row[f"{name}_high"] = (
                 (np.nan, np.nan) if np.isnan(means[name]) else interval
             )
@@ -84,6 +114,7 @@ def ranking(results: StudyResults) -> pd.DataFrame:
             "mp3_kbps": result.record.get("mp3_kbps"),
             "speakers": result.predictions["speaker"].nunique(),
             "recordings": len(result.predictions),
+            "refused": (predictions["status"] != "ok").sum() if "status" in predictions else None,
             **{key: study[key] for key in ("corpus", "task", "cohort", "synthetic")},
         }
         rows.append(row)

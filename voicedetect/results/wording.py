@@ -9,10 +9,11 @@ from tabulate import tabulate
 
 from voicedetect.errors import some_of
 from voicedetect.results.comparisons import AHEAD
-from voicedetect.results.folder import CONTROL_PREFIX
+from voicedetect.results.folder import CONTROL_PREFIX, SystemResult
 from voicedetect.results.summary import Summary
 
 SYNTHETIC = "These voices are SYNTHETIC: the figures say nothing about real ones."
+_USUALLY_REFUSED = 0.05
 UNDEFINED = "undefined"
 TITLES = {
     "accuracy": "Accuracy",
@@ -108,6 +109,18 @@ def cautions(summary: Summary) -> list[str]:
             {int(fold) for folds in partial["missing_folds"] for fold in folds.split()}
         )
         lines.append(f"Missing fold {some_of(missing)}: {_who(partial['system'], titles)}.")
+    if constant := [
+        s.name
+        for s in systems
+        if s.predictions["prediction"].nunique() < s.predictions["label"].nunique()
+    ]:
+        lines.append(f"One answer for everyone: {_who(pd.Series(constant), titles)}.")
+    lines += _refusals(systems)
+    if confounds := _confounds(summary):
+        lines.append(
+            f"The classes were recorded differently: {_either(confounds)} tells them apart, so a "
+            "system may be hearing that and not the voice."
+        )
     unbeaten = summary.comparisons[summary.comparisons["verdict"] != AHEAD]
     higher = unbeaten["difference"] > 0
     for tests, how in ((unbeaten[~higher], "beat"), (unbeaten[higher], "clearly beat")):
@@ -123,7 +136,45 @@ def cautions(summary: Summary) -> list[str]:
             clauses = [f"{subject} not {how} {_either(alone)}" for subject, alone in facts.items()]
             lines.append("; ".join(clauses) + ".")
     controlled = [control.name.removeprefix(CONTROL_PREFIX) for control in summary.results.controls]
+    if not controlled and "evaluation" in systems[0].record:
+        return [*lines, "There are no controls: they need at least 5 speakers of each class."]
     return lines + uncontrolled(controlled)
+
+
+def _confounds(summary: Summary) -> list[str]:
+    headline, rows = summary.target.headline, summary.ranking.set_index("system")
+    chance = 1 / len(summary.target.classes)
+    return [
+        f"the {fact} alone ({figure(rows[headline][name])}%)"
+        for fact in ("channel", "site")
+        if (name := CONTROL_PREFIX + fact) in rows.index and rows[f"{headline}_low"][name] > chance
+    ]
+
+
+def _refusals(systems: list[SystemResult]) -> list[str]:
+    """Cross-validation is expected to meet a few, and they are in summary.csv."""
+    checked = [s for s in systems if "status" in s.predictions]
+    shares = [(s.predictions["status"] != "ok").mean() for s in checked]
+    if not any(shares):
+        return []
+    worst = checked[shares.index(max(shares))]
+    if max(shares) <= _USUALLY_REFUSED and not (
+        worst.record.get("mp3_kbps") or "evaluation" in worst.record
+    ):
+        return []
+    reasons = (
+        worst.predictions["status"]
+        .str.partition(" (")[0]
+        .value_counts()
+        .drop("ok", errors="ignore")
+    )
+    listed = ", ".join(f"{count} {reason}" for reason, count in reasons.items())
+    others = sum(map(bool, shares)) - 1
+    return [
+        f"`predict` would refuse {reasons.sum()} of the {len(worst.predictions)} recordings that "
+        f"are scored here for {worst.title} ({listed})"
+        + (f", and some for {others} more: see `refused` in summary.csv." if others else ".")
+    ]
 
 
 def uncontrolled(controlled: list[str]) -> list[str]:

@@ -22,7 +22,7 @@ def atomic_file(path: Path) -> Iterator[Path]:
 
 @contextmanager
 def atomic_folder(path: Path) -> Iterator[Path]:
-    """Yields a scratch folder that becomes `path`. The caller holds a lock on `path`."""
+    """A scratch folder that becomes `path`, which must not exist. The caller locks it."""
     scratch = path.with_name(f".{path.name}.partial")
     shutil.rmtree(scratch, ignore_errors=True)
     scratch.mkdir(parents=True)
@@ -31,8 +31,6 @@ def atomic_folder(path: Path) -> Iterator[Path]:
         for file in scratch.iterdir():
             with file.open("r+b") as stream:
                 os.fsync(stream.fileno())
-        if path.exists():
-            shutil.rmtree(path)
         scratch.rename(path)
     finally:
         shutil.rmtree(scratch, ignore_errors=True)

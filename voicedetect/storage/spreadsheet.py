@@ -4,14 +4,17 @@ from pathlib import Path
 
 import pandas as pd
 
-from voicedetect.storage.atomic import atomic_file
 from voicedetect.storage.csv_cells import as_text, from_text
+from voicedetect.storage.owned import write_owned
 
 
-def write_csv(table: pd.DataFrame, path: Path) -> None:
+def csv_bytes(table: pd.DataFrame) -> bytes:
     guarded = table.map(lambda cell: as_text(cell) if isinstance(cell, str) else cell)
-    with atomic_file(path) as scratch:
-        guarded.to_csv(scratch, index=False, errors="backslashreplace")
+    return guarded.to_csv(index=False).encode(errors="backslashreplace")
+
+
+def write_csv(table: pd.DataFrame, path: Path, mark: bytes | None = None) -> None:
+    write_owned(path, csv_bytes(table), mark)
 
 
 def read_csv(path: Path, numbers: list[str]) -> pd.DataFrame:

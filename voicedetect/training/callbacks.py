@@ -1,27 +1,57 @@
 """Our own callbacks."""
 
 import math
+import warnings
 from typing import Any
 
 from pytorch_lightning import Callback, LightningModule, Trainer
+from pytorch_lightning.callbacks import StochasticWeightAveraging, WeightAveraging
+from pytorch_lightning.utilities.warnings import PossibleUserWarning
 from torch import Tensor
 from tqdm import tqdm
 
 from voicedetect.progress import progress
 
+AVERAGING = (StochasticWeightAveraging, WeightAveraging)
+_EXPECTED_WARNINGS = (
+    "You passed in a `val_dataloader`",
+    "No (positive|negative) samples in targets",
+    "`LightningModule.configure_optimizers` returned `None`",
+    "`isinstance.treespec, LeafSpec.` is deprecated",
+)
+
+
+def ignore_expected_warnings() -> None:
+    warnings.filterwarnings("ignore", category=PossibleUserWarning)
+    for message in _EXPECTED_WARNINGS:
+        warnings.filterwarnings("ignore", message)
+
+
+class Hush(Callback):
+    """For spawned processes, which start without our warning filters."""
+
+    def setup(self, trainer: Trainer, pl_module: LightningModule, stage: str) -> None:
+        ignore_expected_warnings()
+
 
 class KeepBestWeights(Callback):
-    """Ends with the weights that had the lowest validation loss, which never touch the disk."""
+    """Ends with the weights that early stopping found best, which never touch the disk."""
 
-    def __init__(self) -> None:
+    def __init__(self, monitor: str, mode: str) -> None:
+        self.monitor, self.sign = monitor, -1 if mode == "max" else 1
         self.lowest = math.inf
         self.weights: dict[str, Tensor] = {}
 
     def on_validation_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        loss = float(trainer.callback_metrics["validation_loss"])
-        if loss < self.lowest and not trainer.sanity_checking:
-            self.lowest = loss
-            self.weights = {name: value.clone() for name, value in pl_module.state_dict().items()}
+        # One that is not logged in validation, such as train_loss, would be an epoch old here.
+        if (
+            not self.monitor.startswith("validation_")
+            or self.monitor not in trainer.callback_metrics
+        ):
+            return
+        if (value := self.sign * float(trainer.callback_metrics[self.monitor])) < self.lowest:
+            self.lowest = value
+            self.weights = {name: tensor.clone() for name, tensor in pl_module.state_dict().items()}
 
     def on_train_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         if self.weights:

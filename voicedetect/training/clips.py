@@ -1,45 +1,12 @@
 """Recordings as a data loader sees them, and the batches of waveforms that it makes."""
 
-from dataclasses import asdict, dataclass, replace
-from functools import cached_property
+from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
-import numpy as np
 import torch
 from torch import Tensor
 
-from voicedetect.audio.augment import Augmentation
-from voicedetect.audio.mp3 import mp3_round_trip
-from voicedetect.storage.digests import fingerprint
-
-
-@dataclass(frozen=True)
-class Compressed:
-    kbps: int
-
-    @property
-    def key(self) -> str:
-        return f"mp3_{self.kbps}"
-
-    def __call__(self, samples: np.ndarray, digest: str) -> np.ndarray:
-        return mp3_round_trip(samples, self.kbps)
-
-
-@dataclass(frozen=True)
-class Augmented:
-    """One random copy, which is the same whenever it is drawn."""
-
-    augmentation: Augmentation
-    seed: int
-    copy: int
-
-    @cached_property
-    def key(self) -> str:
-        return fingerprint(asdict(self))
-
-    def __call__(self, samples: np.ndarray, digest: str) -> np.ndarray:
-        random = np.random.default_rng([self.seed, self.copy, int(digest, 16)])
-        return self.augmentation(samples, random)
+from voicedetect.audio.effects import Effect
 
 
 class Clip(NamedTuple):
@@ -50,7 +17,7 @@ class Clip(NamedTuple):
     seconds: float
     speaker: int
     truth: float
-    effect: Compressed | Augmented | None
+    effect: Effect | None
 
     @property
     def key(self) -> tuple[str, str]:

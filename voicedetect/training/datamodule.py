@@ -9,10 +9,11 @@ from pytorch_lightning import LightningDataModule
 from torch.utils.data import DataLoader, DistributedSampler
 
 from voicedetect.audio.augment import Augmentation
+from voicedetect.audio.effects import Augmented, Effect
 from voicedetect.parts import describe
 from voicedetect.protocol.folds import Split
 from voicedetect.storage.digests import fingerprint
-from voicedetect.training.clips import Augmented, Batch, Clip, Compressed
+from voicedetect.training.clips import Batch, Clip
 from voicedetect.training.datasets import ByLength, Recordings, Segments
 from voicedetect.training.extractor import Extractor
 
@@ -33,12 +34,12 @@ class VoiceDataModule(LightningDataModule):
         extractor: Extractor,
         batch_size: int | None = None,
         augmentation: Augmentation | None = None,
-        mp3_kbps: int | None = None,
+        test_effect: Effect | None = None,
         seed: int = 0,
     ) -> None:
         super().__init__()
         self.split, self.extractor, self.batch_size = split, extractor, batch_size
-        self.augmentation, self.mp3_kbps, self.seed = augmentation, mp3_kbps, seed
+        self.augmentation, self.test_effect, self.seed = augmentation, test_effect, seed
         self.example_counts: list[int] = []  # of each training clip, once they have been seen
 
     def train_dataloader(self) -> DataLoader:
@@ -70,8 +71,7 @@ class VoiceDataModule(LightningDataModule):
         return self._in_order(self._clips(self.split.validation))
 
     def test_dataloader(self) -> DataLoader:
-        effect = Compressed(self.mp3_kbps) if self.mp3_kbps else None
-        return self._in_order(self._clips(self.split.test, effect))
+        return self._in_order(self._clips(self.split.test, self.test_effect))
 
     def predict_dataloader(self) -> DataLoader:
         return self.test_dataloader()
@@ -88,7 +88,7 @@ class VoiceDataModule(LightningDataModule):
             clips = plain + [clip._replace(effect=effect) for effect in effects for clip in plain]
         return Recordings(clips, self.extractor)
 
-    def _clips(self, table: pd.DataFrame, effect: Compressed | None = None) -> list[Clip]:
+    def _clips(self, table: pd.DataFrame, effect: Effect | None = None) -> list[Clip]:
         speakers = pd.factorize(table["speaker"])[0].tolist()
         truth = self.extractor.detector.target.encode(table["label"]).tolist()
         columns = [table[name].tolist() for name in ("path", "digest", "duration")]

@@ -3,6 +3,7 @@
 import torch
 from torch import Tensor
 
+from voicedetect.audio.effects import Augmented
 from voicedetect.audio.store import AudioStore
 from voicedetect.detector import Detector
 from voicedetect.parts import describe
@@ -34,7 +35,8 @@ class Extractor:
         return not all(files.has(clip) for _, files in self.files)
 
     def waveform(self, clip: Clip) -> Tensor:
-        samples = self.audio.samples(clip.path, clip.digest)
+        again = self.detector.frontend.learns or isinstance(clip.effect, Augmented)
+        samples = self.audio.samples(clip.path, clip.digest, hold=again)
         if clip.effect:
             samples = clip.effect(samples, clip.digest)
         return torch.from_numpy(self.detector.preparation(samples))

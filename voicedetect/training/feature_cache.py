@@ -8,12 +8,13 @@ import torch
 from torch import Tensor
 
 from voicedetect.audio import store
+from voicedetect.audio.effects import Augmented
 from voicedetect.audio.prepare import Preparation
-from voicedetect.frontends.base import FrontEnd, provenance
+from voicedetect.frontends.base import FrontEnd, Output, provenance
 from voicedetect.parts import describe
 from voicedetect.storage.cache import Cache, read_array, write_array
 from voicedetect.storage.digests import fingerprint
-from voicedetect.training.clips import Augmented, Clip
+from voicedetect.training.clips import Clip
 
 _MEMORY_BYTES = {"cpu": 512 * 2**20, "cuda": 8 * 2**30}
 
@@ -24,9 +25,14 @@ class FeatureFiles:
     def __init__(
         self, cache: Cache, frontend: FrontEnd, preparation: Preparation, device_type: str
     ) -> None:
-        made_by = [describe(frontend).plain(), provenance(frontend), store.VERSION]
+        made_by = [describe(frontend).plain(), provenance(frontend), store.VERSION, store.DECODERS]
         self.key = fingerprint(made_by, asdict(preparation), device_type)
-        self.folder = None if frontend.learns else cache.subfolder("features") / self.key
+        self.folder: Path | None = None
+        # Raw samples would be a playable copy of the recording.
+        if not (frontend.learns or frontend.output is Output.SAMPLES):
+            self.folder = cache.subfolder("features-v2") / self.key
+            self.folder.mkdir(exist_ok=True)
+            self.folder.touch()  # what was used longest ago is pruned first
 
     def has(self, clip: Clip) -> bool:
         file = self._file(clip)

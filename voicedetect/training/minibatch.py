@@ -11,7 +11,7 @@ from torch import Tensor
 
 from voicedetect.errors import require, require_between, require_count
 from voicedetect.progress import progress
-from voicedetect.training.callbacks import KeepBestWeights
+from voicedetect.training.callbacks import AVERAGING, KeepBestWeights
 from voicedetect.training.clips import Batch
 from voicedetect.training.fit import Fit
 
@@ -41,12 +41,15 @@ class Minibatch(Fit):
         self._train_losses: list[Tensor] = []
 
     def configure_callbacks(self) -> list[Callback]:
+        theirs = self.trainer.callbacks  # type: ignore[attr-defined]
+        if any(isinstance(callback, AVERAGING) for callback in theirs):
+            return []  # they decide the final weights, and need every epoch
         # Lightning drops the Trainer's callbacks of any type that is returned here.
-        stopping = list(self.trainer.early_stopping_callbacks)
-        if all(callback.monitor != "validation_loss" for callback in stopping):
+        stopping = list(self.trainer.early_stopping_callbacks) or [
             # Not strict, so that `trainer.limit_val_batches=0` trains to the last epoch.
-            stopping.append(EarlyStopping("validation_loss", patience=self.patience, strict=False))
-        return [*stopping, KeepBestWeights()]
+            EarlyStopping("validation_loss", patience=self.patience, strict=False)
+        ]
+        return [*stopping, KeepBestWeights(stopping[0].monitor, stopping[0].mode)]
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
         rates = dict.fromkeys(self.detector.parameters(), self.learning_rate)
@@ -91,6 +94,8 @@ class Minibatch(Fit):
             self._train_losses.clear()
 
     def outcome(self, curve: pd.DataFrame, device: torch.device) -> dict[str, Any]:
+        if curve.empty:  # Lightning logs nothing in a fast_dev_run
+            return {}
         validated = curve.dropna(subset="validation_loss") if "validation_loss" in curve else []
         best = int(curve["epoch"][curve["validation_loss"].idxmin()]) if len(validated) else None
         return {"epochs": int(curve["epoch"].max()), "best_epoch": best}

@@ -16,23 +16,17 @@ from pytorch_lightning.callbacks import Checkpoint, EarlyStopping, ProgressBar
 from pytorch_lightning.loggers import CSVLogger, Logger
 from pytorch_lightning.plugins.environments import LightningEnvironment
 from pytorch_lightning.utilities.exceptions import MisconfigurationException, SIGTERMException
-from pytorch_lightning.utilities.warnings import PossibleUserWarning
 
 from voicedetect.detector.devices import choose_device
 from voicedetect.errors import UserError, require
 from voicedetect.protocol.targets.base import Decision
-from voicedetect.training.callbacks import Progress
+from voicedetect.training.callbacks import AVERAGING, Hush, Progress, ignore_expected_warnings
 from voicedetect.training.datamodule import VoiceDataModule
 from voicedetect.training.fit import Fit
 from voicedetect.training.module import DetectorModule
 
 # Spawned for each fit. Plain `ddp` would start the whole command again, sweep and all.
 _SPAWNED = "ddp_spawn_find_unused_parameters_true"
-_EXPECTED_WARNINGS = (
-    "You passed in a `val_dataloader`",
-    "No (positive|negative) samples in targets",
-    "`LightningModule.configure_optimizers` returned `None`",
-)
 
 
 @dataclass(frozen=True)
@@ -85,13 +79,12 @@ class FitLog:
 def run_fit(fit: Fit, data: VoiceDataModule, setup: Setup) -> FitLog:
     decided = fit.trainer_settings() | ({} if fit.uses_gradients else setup.one_device())
     decided["reload_dataloaders_every_n_epochs"] = int(bool(data.augmentation))
-    # A single epoch gives them nothing to watch.
-    callbacks = [c for c in setup.callbacks if fit.batch_size or not _watches_epochs(c)]
+    callbacks = [c for c in setup.callbacks if takes_part(c, fit)]
     with tempfile.TemporaryDirectory() as folder, _quiet():
         decided["logger"] = [CSVLogger(folder, name="", version=""), *setup.loggers]
         trainer = setup.trainer(callbacks, **decided)
         if trainer.num_devices > 1 and setup.settings.get("strategy", "auto") in ("auto", "ddp"):
-            trainer = setup.trainer(callbacks, **decided, strategy=_SPAWNED)
+            trainer = setup.trainer([*callbacks, Hush()], **decided, strategy=_SPAWNED)
         if any(isinstance(c, Checkpoint) for c in callbacks):
             _keep_checkpoints(callbacks, trainer.default_root_dir)
         fit.train()
@@ -99,7 +92,7 @@ def run_fit(fit: Fit, data: VoiceDataModule, setup: Setup) -> FitLog:
             trainer.fit(fit, datamodule=data)
         curve = _curve(Path(folder, "metrics.csv"))
     require(
-        "train_loss" in curve or not fit.uses_gradients,
+        "train_loss" in curve or not fit.uses_gradients or trainer.fast_dev_run,  # type: ignore[attr-defined]
         "The trainer settings let the network take no step. Lift their limits.",
     )
     device = trainer.strategy.root_device
@@ -111,7 +104,9 @@ def run_test(module: DetectorModule, data: VoiceDataModule, setup: Setup) -> lis
     kept = ("accelerator", "deterministic", "enable_progress_bar", "profiler")
     plain = Setup({k: v for k, v in setup.settings.items() if k in kept}, loggers=setup.loggers)
     with _quiet(), _as_user_errors():
-        plain.trainer(setup.callbacks, **setup.one_device()).test(module, data, verbose=False)
+        plain.trainer(
+            [c for c in setup.callbacks if not isinstance(c, AVERAGING)], **setup.one_device()
+        ).test(module, data, verbose=False)
     return [module.decisions[row] for row in range(len(data.split.test))]
 
 
@@ -122,10 +117,12 @@ def check_setup(setup: Setup) -> None:
         here.trainer(setup.callbacks, devices=1, strategy="auto")
 
 
-def _watches_epochs(callback: Callback) -> bool:
-    return isinstance(callback, EarlyStopping | Checkpoint) and bool(
-        getattr(callback, "monitor", None)
+def takes_part(callback: Callback, fit: Fit) -> bool:
+    """A fit of a single epoch gives some callbacks nothing to watch or to average."""
+    watches = isinstance(callback, EarlyStopping | Checkpoint) and getattr(
+        callback, "monitor", None
     )
+    return bool(fit.batch_size) or not (watches or isinstance(callback, AVERAGING))
 
 
 def _keep_checkpoints(callbacks: Sequence[Callback], root: str) -> None:
@@ -156,6 +153,10 @@ def _as_user_errors() -> Iterator[None]:
         raise SystemExit(143) from error  # Lightning's own exit would report success
     except MisconfigurationException as error:
         raise UserError(f"Lightning refuses the trainer settings: {error}") from error
+    except RuntimeError as error:
+        if not str(error).startswith("Early stopping conditioned on metric"):
+            raise
+        raise UserError(str(error)) from error
 
 
 @contextmanager
@@ -168,10 +169,7 @@ def _quiet() -> Iterator[None]:
         for logger in loggers:
             logger.setLevel(logging.WARNING)
         with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", category=PossibleUserWarning)
-            warnings.filterwarnings("ignore", category=FutureWarning, module="pytorch_lightning")
-            for message in _EXPECTED_WARNINGS:
-                warnings.filterwarnings("ignore", message)
+            ignore_expected_warnings()
             yield
     finally:
         for logger, level in zip(loggers, levels, strict=True):

@@ -38,6 +38,7 @@ class WholeSetFit(Fit):
             **{"max_epochs": 1, "min_epochs": 0, "max_steps": -1, "accumulate_grad_batches": 1},
             **{"limit_val_batches": 0, "check_val_every_n_epoch": 1, "overfit_batches": 0},
             "precision": "32-true",
+            "fast_dev_run": False,
         }
 
     def on_train_start(self) -> None:

@@ -6,6 +6,7 @@ import unicodedata
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import Any
 from urllib.parse import urljoin
 
 from voicedetect.corpora.download.transfer import fetch_bytes, fetch_file
@@ -14,7 +15,6 @@ from voicedetect.corpora.sheets import plain
 from voicedetect.corpora.svd import SPEECH_FILE, TABLE_FILE
 from voicedetect.errors import UserError, require
 from voicedetect.storage.atomic import atomic_file
-from voicedetect.storage.cache import read_record, write_record
 
 log = logging.getLogger(__name__)
 
@@ -68,7 +68,7 @@ def download(folder: Path, url: str, diagnoses: list[str]) -> None:
     for number, archive in enumerate(chosen, start=1):
         name = plain(archive.name)
         receipt = folder / ".downloads" / f"{name}.json"
-        done = read_record(receipt)
+        done = _read_receipt(receipt)
         if not (
             done
             and done["checksum"] == archive.checksum
@@ -77,7 +77,8 @@ def download(folder: Path, url: str, diagnoses: list[str]) -> None:
             fetch_file(archive.url, receipt.with_suffix(".partial"), archive.checksum)
             files = unpack(receipt.with_suffix(".partial"), partial(_destination, folder, name))
             kept = [file.relative_to(folder).as_posix() for file in files]
-            write_record(receipt, {"checksum": archive.checksum, "files": kept})
+            with atomic_file(receipt) as scratch:
+                scratch.write_text(json.dumps({"checksum": archive.checksum, "files": kept}))
         log.info("[%d/%d] %s", number, len(chosen), archive.name)
 
     table = folder / "voice_data.csv"
@@ -87,6 +88,13 @@ def download(folder: Path, url: str, diagnoses: list[str]) -> None:
         source = TABLE_URL if url == URL else urljoin(url, table.name)
         with atomic_file(table) as scratch:
             scratch.write_bytes(fetch_bytes(source))
+
+
+def _read_receipt(file: Path) -> dict[str, Any] | None:
+    try:
+        return json.loads(file.read_bytes())
+    except (FileNotFoundError, ValueError):
+        return None
 
 
 def _destination(folder: Path, archive: str, member: str) -> Path | None:

@@ -62,6 +62,13 @@ class Target(Part):
         """Each metric under each row of (resamples, recordings) weights. NaN where undefined."""
         raise NotImplementedError
 
+    def extremes(self, predictions: pd.DataFrame) -> list[pd.DataFrame]:
+        """Two tables with a row per class among these: its best possible answer, and its worst."""
+        raise NotImplementedError
+
+    def bounds(self, metric: str) -> tuple[float, float]:
+        return 0.0, 1.0
+
     def running_metrics(self, every: bool) -> tuple[MetricCollection, MetricCollection]:
         """For logging: metrics of encoded predictions, and of scores. A quick few, or `every`."""
         raise NotImplementedError

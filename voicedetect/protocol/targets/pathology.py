@@ -76,6 +76,20 @@ class Pathology(Target):
         curves = weighted_roc(ill, predictions["score"].to_numpy(), weights)
         return from_counts(*(weights @ outcomes).T) | from_roc(*curves)
 
+    def extremes(self, predictions: pd.DataFrame) -> list[pd.DataFrame]:
+        answers = {True: (2.0, PATHOLOGICAL), False: (-1.0, HEALTHY)}  # beyond any score
+        labels, columns = sorted(set(predictions["label"])), ["label", "score", "prediction"]
+        return [
+            type(predictions)(
+                [(label, *answers[(label == PATHOLOGICAL) == right]) for label in labels],
+                columns=columns,
+            )
+            for right in (True, False)
+        ]
+
+    def bounds(self, metric: str) -> tuple[float, float]:
+        return -1.0 if metric == "mcc" else 0.0, 1.0
+
     def running_metrics(self, every: bool) -> tuple[MetricCollection, MetricCollection]:
         from torchmetrics import MetricCollection
         from torchmetrics import classification as tm

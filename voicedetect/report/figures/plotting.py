@@ -5,7 +5,7 @@ from pathlib import Path
 
 from matplotlib.figure import Figure
 
-from voicedetect.storage.atomic import atomic_file
+from voicedetect.storage.owned import write_owned
 
 # Okabe and Ito's palette, which readers with colour blindness can tell apart.
 COLOURS = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9"]
@@ -28,5 +28,4 @@ def png(figure: Figure) -> bytes:
 
 
 def save_figure(figure: Figure, path: Path) -> None:
-    with atomic_file(path) as scratch:
-        scratch.write_bytes(png(figure))
+    write_owned(path, png(figure))

@@ -1,0 +1,59 @@
+"""What rooms, phones and codecs do to 16 kHz samples. Each gives the bytes of a file."""
+
+import io
+from collections.abc import Callable
+
+import av
+import numpy as np
+import soxr
+from scipy.signal import butter, sosfilt
+
+from voicedetect.audio import RATE
+
+Degradation = Callable[[np.ndarray, np.random.Generator], bytes]
+
+
+def saved(samples: np.ndarray, rate: int = RATE, codec: str = "pcm_s16le", kbps: int = 0) -> bytes:
+    file = io.BytesIO()
+    container = {"aac": "ipod", "libopus": "ogg", "libmp3lame": "mp3"}.get(codec, "wav")
+    with av.open(file, "w", format=container) as output:
+        track = output.add_stream(codec, rate=rate, layout="mono")
+        track.codec_context.bit_rate = 1000 * kbps
+        planar = soxr.resample(samples, RATE, rate).clip(-1, 1).astype(np.float32)[None]
+        frame = av.AudioFrame.from_ndarray(planar, format="fltp", layout="mono")
+        frame.sample_rate, frame.pts = rate, 0
+        output.mux([*track.encode(frame), *track.encode(None)])
+    return file.getvalue()
+
+
+def with_noise(
+    samples: np.ndarray, snr_db: float, random: np.random.Generator, pad: int = 0, slope: float = 1
+) -> np.ndarray:
+    """Power falls as frequency to the `slope`: 0 is white, 1 is pink."""
+    padded = np.pad(samples, pad)
+    spectrum = np.fft.rfft(random.standard_normal(len(padded)))
+    noise = np.fft.irfft(spectrum / np.arange(1, len(spectrum) + 1) ** (slope / 2), len(padded))
+    return padded + noise / noise.std() * samples.std() * 10 ** (-snr_db / 20)
+
+
+def telephone(samples: np.ndarray) -> np.ndarray:
+    return sosfilt(butter(6, [300, 3400], "band", fs=RATE, output="sos"), samples)
+
+
+HARMLESS: dict[str, Degradation] = {
+    "Unchanged": lambda x, _: saved(x),
+    "48 kHz, 24-bit": lambda x, _: saved(x, 48000, "pcm_s24le"),
+    "Gain of -12 dB": lambda x, _: saved(x / 4),
+    "0.5 s of silence at each end": lambda x, _: saved(np.pad(x, RATE // 2)),
+    "A click 1 s before": lambda x, _: saved(np.r_[0.9, -0.9, 0.9, np.zeros(RATE), x]),
+}
+HARMFUL: dict[str, Degradation] = {
+    "Pink noise at 30 dB": lambda x, random: saved(with_noise(x, 30, random)),
+    "Pink noise at 15 dB": lambda x, random: saved(with_noise(x, 15, random)),
+    "A quiet room": lambda x, random: saved(with_noise(x, 35, random, pad=2 * RATE)),
+    "Telephone band, saved at 44.1 kHz": lambda x, _: saved(telephone(x), 44100),
+    "Clipped at eight times full scale": lambda x, _: saved((8 * x / abs(x).max()).clip(-1, 1)),
+    "AAC at 64 kb/s": lambda x, _: saved(x, 44100, "aac", 64),
+    "Opus at 10 kb/s": lambda x, _: saved(x, 48000, "libopus", 10),
+    "MP3 at 16 kb/s": lambda x, _: saved(x, RATE, "libmp3lame", 16),
+}

@@ -1,0 +1,183 @@
+"""A detector scores only what it can judge."""
+
+import io
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+import soxr
+from helpers import ROOT, predictions_in, samples_of, write_manifest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import voicedetect as vd
+from voicedetect.audio.conditions import measure_channel
+from voicedetect.audio.facts import Facts
+from voicedetect.audio.listener import listen
+from voicedetect.audio.prepare import Preparation, low_pass, sound_span, trimmed
+from voicedetect.corpora.demo import Demo
+from voicedetect.detector.checks import Limits
+from voicedetect.storage.cache import Cache
+
+sys.path.append(str(ROOT))
+from benchmarks.degradations import HARMFUL, HARMLESS, with_noise  # noqa: E402
+
+SYSTEM = {"feature": "mfcc", "model": "svm"}
+
+
+@pytest.fixture(scope="module")
+def real(shared):
+    """A detector of 300 SVD sentences, and 30 more by other speakers."""
+    table = pd.read_csv(shared / "cohorts/phrase-balanced.csv").sample(330, random_state=0)
+    table = table.assign(path=[shared / "cohorts" / path for path in table["path"]]).drop(
+        columns="fold"
+    )
+    return vd.fit(table[:300], **SYSTEM, settings={"cohort": "all"}), list(table["path"][300:])
+
+
+def statuses(detector, paths, change, tmp_path):
+    random = np.random.default_rng(0)
+    for number, path in enumerate(paths):
+        (tmp_path / f"{number}.wav").write_bytes(change(samples_of(path), random))
+    return pd.Series([result.status for result in detector.predict(tmp_path)])
+
+
+@pytest.mark.parametrize(
+    ("change", "reason"),
+    [
+        *((name, "ok") for name in [*HARMLESS, "AAC at 64 kb/s"]),
+        *(
+            (name, "too noisy")
+            for name in ("Pink noise at 30 dB", "Pink noise at 15 dB", "A quiet room")
+        ),
+        ("Telephone band, saved at 44.1 kHz", "narrowband"),
+        ("Clipped at eight times full scale", "clipped"),
+        ("Opus at 10 kb/s", "too compressed"),
+        ("MP3 at 16 kb/s", "narrowband"),
+    ],
+)
+def test_each_change_gets_its_reason(real, tmp_path, change, reason):
+    assert (
+        statuses(*real, (HARMLESS | HARMFUL)[change], tmp_path).str.startswith(reason).mean() >= 0.8
+    )
+
+
+def test_other_sounds_and_tasks_get_no_score(real, shared):
+    detector, _ = real
+    sounds = [f for f in shared.glob("sounds/*/") if f.name not in ("baby-cry", "person-sneeze")]
+    glottis = shared / "svd-downloads/zenodo/healthy.zip/1/vowels/1-a_n-egg.egg"
+    assert [
+        result.path for result in detector.predict([*sounds, glottis]) if result.score is not None
+    ] == []
+    vowels = detector.predict(sorted(shared.glob("svd/*/vowels/*.flac"))[::20])
+    assert {result.status for result in vowels} == {
+        "wrong task (this is a held vowel; record running speech)"
+    }
+
+
+def test_the_sickest_voices_are_voices(shared):
+    severe = pd.read_csv(shared / "pvqd/pvqd.csv").query("severity >= 60")["path"]
+    assert min(listen(trimmed(samples_of(shared / "pvqd" / path)))[0] for path in severe) > 0.5
+
+
+def test_tones_and_noise_get_no_score_unless_asked(checkpoint, run, tmp_path):
+    detector, time = vd.Detector.load(checkpoint), np.arange(24000) / 16000
+    sounds = [
+        0.1 * np.sin(2 * np.pi * 220 * time),
+        0.1 * np.random.default_rng(0).normal(size=24000),
+    ]
+    assert all(
+        result.status.startswith("not a voice") for result in detector.predict(sounds, 16000)
+    )
+    (tmp_path / "tone.wav").write_bytes(HARMLESS["Unchanged"](sounds[0], None))
+    row = pd.read_csv(io.StringIO(run("predict", checkpoint, tmp_path, "--unchecked").out)).iloc[0]
+    assert (row["status"], 0 <= row["score"] <= 1) == ("unchecked", True)
+
+
+def test_a_format_1_checkpoint_gets_the_checks_that_need_nothing_stored(shared, tmp_path):
+    files = list(shared.parent.glob("released/format-1/results/wsn-mlp-*/fold0/model.ckpt"))
+    if not files:
+        pytest.skip("no released/ beside VOICEDETECT_TEST_DATA")
+    detector, paths = vd.Detector.load(files[0]), [shared / "svd/6/sentences/6-phrase.flac"]
+    assert not detector.preparation.find_voice
+    for change, reason in (
+        ("MP3 at 16 kb/s", "narrowband"),
+        ("Clipped at eight times full scale", "clipped"),
+    ):
+        assert statuses(detector, paths, HARMFUL[change], tmp_path)[0].startswith(reason)
+    assert detector.predict(shared / "sounds/rain")[0].status.startswith("not a voice")
+
+
+@pytest.mark.parametrize("cutoff_hz", [2500, 3400, 5000])
+def test_the_real_bandwidth_is_found_at_any_rate(voices, cutoff_hz):
+    voice = samples_of(voices["path"][1])
+    voice += np.random.default_rng(0).normal(0, voice.std() / 20, len(voice))  # breath
+    assert measure_channel(voice).bandwidth_hz > 7000
+    assert measure_channel(low_pass(voice, cutoff_hz)).bandwidth_hz == pytest.approx(
+        cutoff_hz, abs=350
+    )
+
+
+@given(st.integers(8000, 40000), st.floats(22, 45), st.floats(0, 1.2), st.booleans())
+def test_trimming_finds_the_voice_in_a_room_and_after_a_click(voices, pad, snr_db, slope, click):
+    voice = trimmed(samples_of(voices["path"][0]))
+    heard = with_noise(voice, snr_db, np.random.default_rng(pad), pad, slope).astype(np.float32)
+    heard[1000:1020] += 0.9 * click
+    assert len(trimmed(heard)) == pytest.approx(len(voice), abs=2400)
+    assert len(Preparation(find_voice=False)(heard)) == len(heard[sound_span(heard)])
+
+
+def test_a_fading_vowel_is_no_room():
+    (path,) = Demo(task="a", speakers=4).read(Cache()).table["path"][:1]
+    vowel = soxr.resample(trimmed(samples_of(path)), 16000, 32000)
+    fading = vowel * np.where(np.arange(len(vowel)) < 8000, 1, 0.15).astype(np.float32)
+    assert len(trimmed(fading)) > 0.97 * len(vowel)
+
+
+@pytest.mark.parametrize("count", [8, 40])
+def test_few_training_recordings_make_wide_limits(count):
+    paths = Demo(speakers=100).read(Cache()).table["path"]
+    facts = [Facts.measure(samples_of(path), "", 0) for path in paths]
+    limits = Limits.around(facts[:count], 8000)
+    assert sum(limits.objection(own, 8000) is not None for own in facts[40:]) <= 3
+
+
+def test_a_detector_accepts_what_it_was_shown_to_withstand(tmp_path):
+    """The patients' pitch is far lower, which MP3 leaves alone."""
+    table = Demo(speakers=72).read(Cache()).table
+    table["label"] = np.where(table["sex"] == "male", "pathological", "healthy")
+    settings = {"augment": "mp3", "feature": "quality", "cohort": "all"}
+    tried, untried = (
+        vd.fit(table[:64], settings=settings | {"try_degradations": t}) for t in (None, False)
+    )
+    assert "MP3 at 24 kb/s" in tried.card["withstands"]
+    assert all(
+        tried.card["decisions_changed_by"][name] <= 0.05 for name in tried.card["withstands"]
+    )
+    assert tried.limits.kbps < 24 < untried.limits.kbps
+
+
+def test_tests_score_everything_and_count_what_predict_would_refuse(
+    train, run, checkpoint, tmp_path
+):
+    result = train("feature=mfcc", "model=svm", "mp3_kbps=8")
+    coded = predictions_in(result.folder, "*mp3_8/fold0/predictions.csv")
+    assert coded["score"].notna().all()
+    assert "`predict` would refuse 8 of the 8 recordings" in result.out
+    assert pd.read_csv(result.folder / "summary.csv")["refused"].max() == 8
+
+    vowels = Demo(task="a", speakers=12, seed=1).read(Cache()).table
+    data = write_manifest(tmp_path / "my.csv", vowels)
+    result = run(
+        "evaluate",
+        f"checkpoint={checkpoint}",
+        *data,
+        "same_speakers=false",
+        f"out={tmp_path / 'e'}",
+    )
+    tested = predictions_in(tmp_path / "e", "predictions.csv")
+    assert "12 wrong task" in result.out
+    assert tested["status"].tolist() == [
+        p.status for p in vd.Detector.load(checkpoint).predict(tested["path"])
+    ]

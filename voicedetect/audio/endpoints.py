@@ -1,0 +1,58 @@
+"""Where the voice begins and ends, among a room's steady noise and stray clicks."""
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from voicedetect.audio import RATE
+
+_HOP = RATE // 100  # lengths below are in these frames
+_SUSTAINED = 17  # a sound that fills less than half of this is no peak of the voice
+_ROOM = 30  # the shortest stretch that shows a room's noise
+_STEADY_DB, _ROOM_BELOW_DB, _ABOVE_ROOM_DB, _BELOW_PEAK_DB = 5.0, 20.0, 6.0, 40.0
+_LONGEST_CLICK, _LONGEST_CLOSURE = 15, 25
+_MARGIN = 3
+_BLOCK = 4096
+
+
+def voice_region(samples: np.ndarray) -> slice:
+    """Everything, unless an end holds steady noise, or a short sound set apart from the rest."""
+    levels, everything = _levels(samples), slice(0, len(samples))
+    if len(levels) < 2 * _ROOM:
+        return everything
+    peak = np.median(sliding_window_view(levels, _SUSTAINED), axis=1).max()
+    room = _room_level(levels, peak)
+    loud = np.flatnonzero(levels > max(peak - _BELOW_PEAK_DB, room + _ABOVE_ROOM_DB))
+    sounds = np.split(loud, np.flatnonzero(np.diff(loud) > _LONGEST_CLOSURE) + 1)
+    voiced = [sound for sound in sounds if len(sound) > _LONGEST_CLICK]
+    if not voiced:
+        return everything
+    first, last = voiced[0][0], voiced[-1][-1]
+    cuts_start = first > _LONGEST_CLOSURE and (room > -np.inf or first > loud[0])
+    cuts_end = len(levels) - last > _LONGEST_CLOSURE and (room > -np.inf or last < loud[-1])
+    return slice(
+        (first - _MARGIN) * _HOP if cuts_start else 0,
+        (last + 1 + _MARGIN) * _HOP if cuts_end else len(samples),
+    )
+
+
+def _room_level(levels: np.ndarray, peak: float) -> float:
+    """Of steady noise before or after the voice. It lies under all else, as no weak voice does."""
+    stretches = sliding_window_view(levels, _ROOM)[:: _ROOM // 6]
+    low, middle, high = np.percentile(stretches, [10, 50, 90], axis=1)
+    voice = np.flatnonzero(high >= peak - _ROOM_BELOW_DB)
+    within = np.arange(len(middle)).clip(voice[0], voice[-1]) == np.arange(len(middle))
+    sounding = levels[levels > peak - 100]  # digital silence is no room
+    underneath = middle < np.percentile(sounding, 3) + _STEADY_DB
+    room = middle[(high - low < _STEADY_DB) & ~within & underneath]
+    return float(np.median(room)) if len(room) else -np.inf
+
+
+def _levels(samples: np.ndarray) -> np.ndarray:
+    """In dB over 50 ms, without the rumble below 150 Hz, whose level wanders."""
+    frames = sliding_window_view(np.pad(samples, (_HOP, 2 * _HOP)), 3 * _HOP)[::_HOP]
+    window = np.hanning(3 * _HOP).astype(np.float32)
+    power = [
+        np.square(np.abs(np.fft.rfft(frames[at : at + _BLOCK] * window)[:, 5:])).sum(1)
+        for at in range(0, len(frames), _BLOCK)
+    ]
+    return 10 * np.log10(np.convolve(np.concatenate(power), np.ones(4), "same") + 1e-20)

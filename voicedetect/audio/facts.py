@@ -1,0 +1,31 @@
+"""All that is measured on a recording in order to judge it, in training and in use."""
+
+from dataclasses import asdict, dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from voicedetect.audio.conditions import Channel, measure_channel
+from voicedetect.audio.listener import listen
+from voicedetect.audio.prepare import trimmed
+
+
+@dataclass(frozen=True)
+class Facts:
+    channel: Channel
+    voice: float  # the probability that it is one
+    speech: float  # the probability that it is speech, and no held vowel
+    codec: str
+    kbps: float  # of a lossy codec; otherwise 0
+
+    @classmethod
+    def measure(cls, samples: np.ndarray, codec: str, kbps: float) -> Self:
+        voice = trimmed(samples)
+        return cls(measure_channel(voice), *listen(voice), codec, kbps)
+
+    @classmethod
+    def from_plain(cls, plain: dict[str, Any]) -> Self:
+        return cls(**{**plain, "channel": Channel(**plain["channel"])})
+
+    def plain(self) -> dict[str, Any]:
+        return asdict(self)

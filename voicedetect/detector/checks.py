@@ -1,0 +1,127 @@
+"""What a detector can judge: recordings like those it was trained on, or was shown to withstand."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from voicedetect.audio.conditions import BAND_EDGES_HZ, bands_under
+from voicedetect.audio.facts import Facts
+
+NOT_A_VOICE = 0.5
+_OTHER_TASK = 0.8
+_NEARLY_ALL = 0.9
+_USUAL_BANDWIDTH_SHARE, _USUAL_KBPS, _USUAL_PLATEAU = 0.75, 28.0, 0.15
+_TAIL = 0.005  # of the training recordings may lie beyond each limit on noise
+_BAND_MARGIN_DB = 10.0
+_TASKS = {"vowel": "a held vowel", "speech": "running speech"}
+_RETRAIN = "or train on such recordings"
+
+
+@dataclass(frozen=True)
+class Limits:
+    """With the defaults, the checks that need nothing from training."""
+
+    bandwidth_hz: float  # the least that a recording must really have
+    voice: float = NOT_A_VOICE
+    kbps: float = _USUAL_KBPS
+    plateau: float = _USUAL_PLATEAU
+    task: str | None = None
+    noise_db: list[float] | None = None  # for each colour of noise
+    bands_db: list[list[float]] | None = None  # the lowest and highest level of each band
+
+    @classmethod
+    def usual(cls, heard_hz: int) -> Self:
+        return cls(_USUAL_BANDWIDTH_SHARE * heard_hz)
+
+    @classmethod
+    def around(
+        cls, trained: Sequence[Facts], heard_hz: int, withstood: Sequence[Sequence[Facts]] = ()
+    ) -> Self:
+        """`withstood` has the facts of the copies under each degradation that did no harm."""
+        groups, everything = (
+            [trained, *withstood],
+            [f for group in (trained, *withstood) for f in group],
+        )
+        shares = {"speech": np.mean([facts.speech > 0.5 for facts in trained])}
+        shares["vowel"] = 1 - shares["speech"]
+        is_voice = np.mean([facts.voice >= NOT_A_VOICE for facts in trained]) >= _NEARLY_ALL
+        noise = [_upper_limit(np.array([f.channel.noise_db(heard_hz) for f in g])) for g in groups]
+        bands = np.array([facts.channel.bands_db[: bands_under(heard_hz)] for facts in everything])
+
+        def tail(values: list[list[float]], share: float) -> list[float]:
+            return [float(np.quantile(own, share)) for own in values if own]
+
+        # A stray recording or two show nothing, so each of these is a group's 5% point.
+        widths = tail([[f.channel.bandwidth_hz for f in g] for g in groups], 0.05)
+        rates = tail(
+            [[f.kbps or np.inf for f in g] for g in groups if any(f.kbps for f in g)], 0.05
+        )
+        plateaus = tail([[f.channel.plateau for f in g] for g in groups], 0.95)
+        return cls(
+            bandwidth_hz=min(_USUAL_BANDWIDTH_SHARE * heard_hz, 0.8 * min(widths)),
+            voice=NOT_A_VOICE if is_voice else 0.0,
+            kbps=min([_USUAL_KBPS, *(0.8 * rate for rate in rates if rate < np.inf)]),
+            plateau=max(_USUAL_PLATEAU, 1.5 * max(plateaus)),
+            task=next((task for task, share in shares.items() if share >= _NEARLY_ALL), None),
+            noise_db=np.max(noise, axis=0).round(1).tolist(),
+            bands_db=[
+                (side * (_upper_limit(side * bands) + _BAND_MARGIN_DB)).round(1).tolist()
+                for side in (-1, 1)
+            ],
+        )
+
+    def plain(self) -> dict[str, Any]:
+        return asdict(self)
+
+    def objection(self, facts: Facts, heard_hz: int) -> str | None:
+        """Why such a recording gets no score, and what to do about it."""
+        channel = facts.channel
+        if facts.voice < self.voice:
+            return "not a voice (check the file, and that it holds the microphone's channel)"
+        if channel.bandwidth_hz < self.bandwidth_hz:
+            return (
+                f"narrowband (nothing above {channel.bandwidth_hz:.0f} Hz; use the original "
+                "recording, or train with a lower audio.bandwidth_hz)"
+            )
+        if 0 < facts.kbps < self.kbps:
+            return (
+                f"too compressed ({facts.codec} at {facts.kbps:.0f} kb/s; use the original "
+                f"recording, {_RETRAIN})"
+            )
+        if channel.plateau > self.plateau:
+            return "clipped (record it again at a lower gain, or further from the microphone)"
+        heard = "speech" if facts.speech > 0.5 else "vowel"
+        if self.task not in (None, heard) and max(facts.speech, 1 - facts.speech) > _OTHER_TASK:
+            return f"wrong task (this is {_TASKS[heard]}; record {_TASKS[str(self.task)]})"
+        if self.noise_db and (excess := (channel.noise_db(heard_hz) - self.noise_db).max()) > 0:
+            return (
+                f"too noisy ({max(excess, 1):.0f} dB more than this detector is known to "
+                f"withstand; record in a quieter room or nearer the microphone, {_RETRAIN})"
+            )
+        return self._strange_band(channel.bands_db)
+
+    def _strange_band(self, levels: list[float]) -> str | None:
+        for band, (level, lowest, highest) in enumerate(
+            zip(levels, *self.bands_db or ([], []), strict=False)
+        ):
+            if not lowest <= level <= highest:
+                return (
+                    f"unlike the training recordings (far {'less' if level < lowest else 'more'} "
+                    f"sound at {BAND_EDGES_HZ[band]} to {BAND_EDGES_HZ[band + 1]} Hz; use their "
+                    f"microphone without filters, {_RETRAIN})"
+                )
+        return None
+
+
+def _upper_limit(values: np.ndarray) -> np.ndarray:
+    """For each column, what all but `_TAIL` of new rows should stay under, even from few rows."""
+    from scipy.stats import t
+
+    count = len(values)
+    low, middle, high, observed = np.quantile(values, [0.16, 0.5, 0.84, 1 - _TAIL], axis=0)
+    reach = t.ppf(1 - _TAIL, max(count / 2, 2)) * np.sqrt(1 + 1 / count)
+    expected = middle + reach * np.maximum((high - low) / 2, 1)
+    # With hundreds of rows, the tail itself has been seen.
+    return observed if count * _TAIL >= 2 else np.maximum(observed, expected)

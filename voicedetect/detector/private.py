@@ -1,0 +1,66 @@
+"""What a detector knows that its checkpoint must not tell: speakers' IDs and local paths.
+
+They are kept in a second file beside it, which stays behind when the checkpoint is shared.
+"""
+
+import json
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from voicedetect.errors import UserError
+from voicedetect.parts.stored import is_local_path
+from voicedetect.storage.atomic import atomic_file
+from voicedetect.storage.digests import fingerprint
+
+_PLACEHOLDER = re.compile(r"\(local path (\d+)\)")
+
+
+def private_file(checkpoint: Path) -> Path:
+    return checkpoint.with_name(f"{checkpoint.stem}.private.json")
+
+
+def write_private(checkpoint: Path, owner: object, content: dict[str, Any]) -> None:
+    """`owner` ties the file to one detector, as every checkpoint may be named model.ckpt."""
+    with atomic_file(private_file(checkpoint)) as scratch:
+        scratch.touch(mode=0o600)
+        scratch.write_text(json.dumps({**content, "seal": fingerprint(owner, content)}))
+
+
+def read_private(checkpoint: Path, owner: object) -> dict[str, Any]:
+    """Empty if the file is missing, damaged or another detector's."""
+    try:
+        content = dict(json.loads(private_file(checkpoint).read_bytes()))
+    except (OSError, ValueError, TypeError):
+        return {}
+    return content if content.pop("seal", None) == fingerprint(owner, content) else {}
+
+
+def hide_paths(settings: Any, paths: list[str]) -> Any:
+    """With a placeholder for each local path, which is added to `paths`."""
+    if isinstance(settings, dict):
+        return {key: hide_paths(value, paths) for key, value in settings.items()}
+    if isinstance(settings, list):
+        return [hide_paths(value, paths) for value in settings]
+    if not is_local_path(settings):
+        return settings
+    if settings not in paths:
+        paths.append(settings)
+    return f"(local path {paths.index(settings) + 1})"
+
+
+def restore_paths(settings: Any, paths: Sequence[str], key: str = "") -> Any:
+    if isinstance(settings, dict):
+        return {name: restore_paths(value, paths, name) for name, value in settings.items()}
+    if isinstance(settings, list):
+        return [restore_paths(value, paths, key) for value in settings]
+    if not (isinstance(settings, str) and (found := _PLACEHOLDER.fullmatch(settings))):
+        return settings
+    if not 0 < int(found[1]) <= len(paths):
+        raise UserError(
+            f"its {key} was a local folder or file, which a checkpoint does not name. Put its "
+            ".private.json beside it, or name each such path in order: `predict --local PATH`, "
+            "`evaluate local=PATH`, or `local=[PATH]` in Python."
+        )
+    return paths[int(found[1]) - 1]

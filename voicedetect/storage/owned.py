@@ -1,0 +1,54 @@
+"""Writes into users' folders, which replace only what we wrote and nobody has changed since."""
+
+import hashlib
+from pathlib import Path
+
+from voicedetect.errors import require
+from voicedetect.storage.atomic import atomic_file
+
+_LEDGER = ".voicedetect"  # a line for each file that was ever written in its folder
+
+
+def write_owned(path: Path, content: bytes, mark: bytes | None = None) -> None:
+    if _is_written(path, content):
+        return
+    require_replaceable(path, mark)
+    with atomic_file(path) as scratch:
+        scratch.write_bytes(content)
+        # Before the file appears, so that a crash cannot leave one that we would not know again.
+        with path.with_name(_LEDGER).open("ab") as ledger:
+            ledger.write(b"\n" + _entry(path, content))
+
+
+def require_replaceable(path: Path, mark: bytes | None = None) -> None:
+    require(
+        not path.exists() or is_ours(path, mark),
+        f"{path} would be replaced, but voicedetect did not write it, or it has been edited. "
+        "Move it, or choose another folder.",
+    )
+
+
+def is_ours(path: Path, mark: bytes | None = None) -> bool:
+    """A file that the ledger has never listed, such as format 1's, is known by holding `mark`."""
+    if not path.is_file():
+        return False
+    content, entries = path.read_bytes(), _entries(path)
+    return _entry(path, content) in entries if entries else mark is not None and mark in content
+
+
+def _is_written(path: Path, content: bytes) -> bool:
+    return path.is_file() and path.stat().st_size == len(content) and path.read_bytes() == content
+
+
+def _entries(path: Path) -> list[bytes]:
+    ledger = path.with_name(_LEDGER)
+    lines = ledger.read_bytes().split(b"\n") if ledger.is_file() else []
+    return [line for line in lines if line.partition(b" ")[2] == _name(path)]
+
+
+def _entry(path: Path, content: bytes) -> bytes:
+    return hashlib.sha256(content).hexdigest()[:32].encode() + b" " + _name(path)
+
+
+def _name(path: Path) -> bytes:
+    return path.name.encode("unicode_escape")
