@@ -36,6 +36,12 @@ def with_noise(
     return padded + noise / noise.std() * samples.std() * 10 ** (-snr_db / 20)
 
 
+def between_noise(samples: np.ndarray, random: np.random.Generator) -> np.ndarray:
+    noisy = with_noise(samples, 30, random, pad=2 * RATE)
+    noisy[2 * RATE : -2 * RATE] = samples
+    return noisy
+
+
 def telephone(samples: np.ndarray) -> np.ndarray:
     return sosfilt(butter(6, [300, 3400], "band", fs=RATE, output="sos"), samples)
 
@@ -50,6 +56,7 @@ HARMLESS: dict[str, Degradation] = {
 HARMFUL: dict[str, Degradation] = {
     "Pink noise at 30 dB": lambda x, random: saved(with_noise(x, 30, random)),
     "Pink noise at 15 dB": lambda x, random: saved(with_noise(x, 15, random)),
+    "Noise at 30 dB for 2 s at each end only": lambda x, random: saved(between_noise(x, random)),
     "A quiet room": lambda x, random: saved(with_noise(x, 35, random, pad=2 * RATE)),
     "Telephone band, saved at 44.1 kHz": lambda x, _: saved(telephone(x), 44100),
     "Clipped at eight times full scale": lambda x, _: saved((8 * x / abs(x).max()).clip(-1, 1)),
