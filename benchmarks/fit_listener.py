@@ -1,4 +1,4 @@
-"""python -m benchmarks.fit_listener DATA [--write]
+"""python -m benchmarks.fit_listener DATA [--detector CHECKPOINT] [--write]
 
 Fits the network of voicedetect/audio/listener.py, and first tests it on speakers and on kinds of
 sound that are left out in turn. DATA has svd, svd-downloads, pvqd, voiced, sounds and cohorts.
@@ -12,6 +12,7 @@ import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -20,8 +21,10 @@ from sklearn.neural_network import MLPClassifier
 from sklearn.preprocessing import StandardScaler
 
 from benchmarks.other_sounds import excerpt, synthetic_sound, varied, whispered
+from voicedetect import Detector
 from voicedetect.audio import listener
 from voicedetect.audio.decode import decode
+from voicedetect.audio.facts import Facts
 from voicedetect.audio.prepare import check_usable, trimmed
 from voicedetect.corpora.svd import SVD
 from voicedetect.corpora.synthesiser import Voice, speak
@@ -130,7 +133,16 @@ def fit_both(table: pd.DataFrame, features: np.ndarray) -> dict[str, list]:
     }
 
 
-def main(table: pd.DataFrame, features: np.ndarray, write: bool) -> None:
+def refused(detector: Detector, tested: pd.DataFrame) -> list[bool]:
+    """By all of a detector's checks, with the networks that have not met each recording."""
+    measured = (Facts.measure(decode(Path(path)).samples, "", 0) for path in tested["path"])
+    return [
+        detector.objection(replace(facts, voice=row.voice, speech=row.speech)) is not None
+        for facts, row in zip(measured, tested.itertuples(), strict=True)
+    ]
+
+
+def main(table: pd.DataFrame, features: np.ndarray, checkpoint: Path | None, write: bool) -> None:
     for group in [*range(_GROUPS), _NEVER_FITTED]:
         held, seen = table["group"] == group, ~table["group"].isin([group, _NEVER_FITTED])
         networks = fit_both(table[seen], features[seen])
@@ -140,6 +152,8 @@ def main(table: pd.DataFrame, features: np.ndarray, write: bool) -> None:
     calls = pd.DataFrame(
         {"no voice, %": tested["voice"] < NOT_A_VOICE, "speech, %": tested["speech"] > 0.5}
     )
+    if checkpoint:
+        calls["refused, %"] = refused(Detector.load(checkpoint), tested)
     by_source = calls.groupby([tested["kind"], tested["source"]])
     print((100 * by_source.mean()).round(1).assign(recordings=by_source.size()))
     if write:
@@ -150,5 +164,6 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(usage=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("--write", action="store_true", help="replace the weights in the package")
+    parser.add_argument("--detector", type=Path, help="also count what this one would refuse")
     options = parser.parse_args()
-    main(*described(options.data), options.write)
+    main(*described(options.data), options.detector, options.write)

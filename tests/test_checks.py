@@ -139,7 +139,7 @@ def test_a_fading_vowel_is_no_room():
 def test_few_training_recordings_make_wide_limits(count):
     paths = Demo(speakers=100).read(Cache()).table["path"]
     facts = [Facts.measure(samples_of(path), "", 0) for path in paths]
-    limits = Limits.around(facts[:count], 8000)
+    limits = Limits.around(facts[:count], count, 8000)
     assert sum(limits.objection(own, 8000) is not None for own in facts[40:]) <= 3
 
 

@@ -147,11 +147,9 @@ class Pessimist(Estimator):
 
 
 def test_a_system_with_one_answer_is_flagged():
-    flagged = [
-        "One answer for everyone" in str(vd.cross_validate(Demo(speakers=12), "mfcc", model))
-        for model in (Pessimist, "svm")
-    ]
-    assert flagged == [True, False]
+    for model, flagged in ((Pessimist, True), ("svm", False)):
+        results = vd.cross_validate(Demo(speakers=12), feature="mfcc", model=model)
+        assert ("One answer for everyone" in str(results)) == flagged
 
 
 def test_patients_alone_are_not_said_to_lack_ages(run, checkpoint, voices, tmp_path):

@@ -270,6 +270,10 @@ def test_an_argument_that_cannot_be_stored_is_named():
     class Layered(Classifier):
         def __init__(self, shape, activation=nn.ReLU()):  # noqa: B008
             super().__init__(shape)
+            self.layers = nn.Sequential(activation, nn.Linear(shape[-1], 1))
+
+        def forward(self, examples):
+            return self.layers(examples).flatten(1).mean(1)
 
     with pytest.raises(UserError, match="takes a ReLU, which a checkpoint cannot store"):
         vd.cross_validate(model=Layered, settings=TINY)

@@ -37,17 +37,22 @@ class Limits:
 
     @classmethod
     def around(
-        cls, trained: Sequence[Facts], heard_hz: int, withstood: Sequence[Sequence[Facts]] = ()
+        cls,
+        trained: Sequence[Facts],
+        speakers: int,
+        heard_hz: int,
+        withstood: Sequence[Sequence[Facts]] = (),
     ) -> Self:
         """`withstood` has the facts of the copies under each degradation that did no harm."""
-        groups, everything = (
-            [trained, *withstood],
-            [f for group in (trained, *withstood) for f in group],
-        )
+        groups = [trained, *withstood]
+        everything = [facts for group in groups for facts in group]
         shares = {"speech": np.mean([facts.speech > 0.5 for facts in trained])}
         shares["vowel"] = 1 - shares["speech"]
         is_voice = np.mean([facts.voice >= NOT_A_VOICE for facts in trained]) >= _NEARLY_ALL
-        noise = [_upper_limit(np.array([f.channel.noise_db(heard_hz) for f in g])) for g in groups]
+        noise = [
+            _upper_limit(np.array([f.channel.noise_db(heard_hz) for f in g]), min(speakers, len(g)))
+            for g in groups
+        ]
         bands = np.array([facts.channel.bands_db[: bands_under(heard_hz)] for facts in everything])
 
         def tail(values: list[list[float]], share: float) -> list[float]:
@@ -67,7 +72,7 @@ class Limits:
             task=next((task for task, share in shares.items() if share >= _NEARLY_ALL), None),
             noise_db=np.max(noise, axis=0).round(1).tolist(),
             bands_db=[
-                (side * (_upper_limit(side * bands) + _BAND_MARGIN_DB)).round(1).tolist()
+                (side * (_upper_limit(side * bands, speakers) + _BAND_MARGIN_DB)).round(1).tolist()
                 for side in (-1, 1)
             ],
         )
@@ -115,13 +120,15 @@ class Limits:
         return None
 
 
-def _upper_limit(values: np.ndarray) -> np.ndarray:
-    """For each column, what all but `_TAIL` of new rows should stay under, even from few rows."""
+def _upper_limit(values: np.ndarray, count: int) -> np.ndarray:
+    """For each column, what all but `_TAIL` of new rows should stay under.
+
+    `count` is of speakers, as one speaker's recordings share a voice and a room.
+    """
     from scipy.stats import t
 
-    count = len(values)
     low, middle, high, observed = np.quantile(values, [0.16, 0.5, 0.84, 1 - _TAIL], axis=0)
     reach = t.ppf(1 - _TAIL, max(count / 2, 2)) * np.sqrt(1 + 1 / count)
     expected = middle + reach * np.maximum((high - low) / 2, 1)
-    # With hundreds of rows, the tail itself has been seen.
+    # With hundreds of speakers, the tail itself has been seen.
     return observed if count * _TAIL >= 2 else np.maximum(observed, expected)

@@ -110,7 +110,10 @@ class Job:
         )
         withstood = [trial.copies for trial in trials if trial.copies]
         fitted.detector.limits = Limits.around(
-            self._seen()["facts"].tolist(), recipe.preparation.bandwidth_hz, withstood
+            self._seen()["facts"].tolist(),
+            self._seen()["speaker"].nunique(),
+            recipe.preparation.bandwidth_hz,
+            withstood,
         )
         fitted.detector.card = {
             **self._description(),
