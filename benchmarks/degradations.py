@@ -9,6 +9,7 @@ import soxr
 from scipy.signal import butter, sosfilt
 
 from voicedetect.audio import RATE
+from voicedetect.audio.prepare import trimmed
 
 Degradation = Callable[[np.ndarray, np.random.Generator], bytes]
 
@@ -42,6 +43,23 @@ def between_noise(samples: np.ndarray, random: np.random.Generator) -> np.ndarra
     return noisy
 
 
+def with_fan(samples: np.ndarray, random: np.random.Generator) -> np.ndarray:
+    noise = sosfilt(butter(4, 1000, fs=RATE, output="sos"), random.standard_normal(len(samples)))
+    return samples + noise / noise.std() * samples.std() / 10
+
+
+def knock(random: np.random.Generator) -> np.ndarray:
+    return 0.2 * random.standard_normal(RATE // 4) * np.geomspace(1, 0.02, RATE // 4)
+
+
+def clipped(samples: np.ndarray) -> np.ndarray:
+    return (8 * samples / abs(samples).max()).clip(-1, 1)
+
+
+def low_cut(samples: np.ndarray, order: int, hz: float) -> np.ndarray:
+    return sosfilt(butter(order, hz, "high", fs=RATE, output="sos"), samples)
+
+
 def telephone(samples: np.ndarray) -> np.ndarray:
     return sosfilt(butter(6, [300, 3400], "band", fs=RATE, output="sos"), samples)
 
@@ -52,6 +70,7 @@ HARMLESS: dict[str, Degradation] = {
     "Gain of -12 dB": lambda x, _: saved(x / 4),
     "0.5 s of silence at each end": lambda x, _: saved(np.pad(x, RATE // 2)),
     "A click 1 s before": lambda x, _: saved(np.r_[0.9, -0.9, 0.9, np.zeros(RATE), x]),
+    "A knock 1 s before": lambda x, random: saved(np.r_[knock(random), np.zeros(RATE), x]),
 }
 HARMFUL: dict[str, Degradation] = {
     "Pink noise at 30 dB": lambda x, random: saved(with_noise(x, 30, random)),
@@ -59,7 +78,13 @@ HARMFUL: dict[str, Degradation] = {
     "Noise at 30 dB for 2 s at each end only": lambda x, random: saved(between_noise(x, random)),
     "A quiet room": lambda x, random: saved(with_noise(x, 35, random, pad=2 * RATE)),
     "Telephone band, saved at 44.1 kHz": lambda x, _: saved(telephone(x), 44100),
-    "Clipped at eight times full scale": lambda x, _: saved((8 * x / abs(x).max()).clip(-1, 1)),
+    "Clipped at eight times full scale": lambda x, _: saved(clipped(x)),
+    "Clipped, then filtered": lambda x, _: saved(low_cut(clipped(x), 1, 30) / 2),
+    "A low-cut filter at 80 Hz": lambda x, _: saved(low_cut(x, 2, 80)),
+    "A fan at 20 dB": lambda x, random: saved(with_fan(x, random)),
+    "Two takes, 1 s apart": lambda x, _: saved(np.r_[x, np.zeros(RATE), x]),
+    "Two takes, 2 s apart": lambda x, _: saved(np.r_[x, np.zeros(2 * RATE), x]),
+    "The first 0.6 s": lambda x, _: saved(trimmed(x)[: RATE * 6 // 10]),
     "AAC at 64 kb/s": lambda x, _: saved(x, 44100, "aac", 64),
     "Opus at 10 kb/s": lambda x, _: saved(x, 48000, "libopus", 10),
     "MP3 at 16 kb/s": lambda x, _: saved(x, RATE, "libmp3lame", 16),

@@ -181,3 +181,29 @@ def test_tests_score_everything_and_count_what_predict_would_refuse(
     assert tested["status"].tolist() == [
         p.status for p in vd.Detector.load(checkpoint).predict(tested["path"])
     ]
+
+
+@pytest.fixture(scope="module")
+def sentences(shared):
+    """Limits from 150 speakers, and 12 others."""
+    sounds = [samples_of(file) for file in sorted(shared.glob("svd/*/sentences/*.flac"))[::5][:162]]
+    return Limits.around([Facts.measure(x, "", 0) for x in sounds[:150]], 150, 8000), sounds[150:]
+
+
+@pytest.mark.parametrize(
+    ("change", "reason"),
+    [
+        ("Clipped, then filtered", "clipped"),
+        ("A low-cut filter at 80 Hz", "unlike the training"),
+        ("A fan at 20 dB", "too noisy"),
+        ("Two takes, 2 s apart", "interrupted"),
+        ("The first 0.6 s", "too short"),
+        ("A knock 1 s before", "ok"),
+    ],
+)
+def test_everyday_mishaps_get_their_reason(sentences, tmp_path, change, reason):
+    (limits, sounds), file, given = sentences, tmp_path / "changed.wav", []
+    for sound in sounds:
+        file.write_bytes((HARMFUL | HARMLESS)[change](sound, np.random.default_rng(0)))
+        given.append(limits.objection(Facts.measure(samples_of(file), "", 0), 8000) or "ok")
+    assert sum(status.startswith(reason) for status in given) >= 9, given

@@ -56,7 +56,7 @@ def test_a_channel_that_gives_the_label_away_is_named(train, run, alike, tmp_pat
     score = pd.read_csv(result.folder / "summary.csv").set_index("system")["accuracy"][
         "control:channel"
     ]
-    cautioned = "The classes were recorded differently: the channel alone" in result.out
+    cautioned = "The classes seem to be recorded differently: the channel alone" in result.out
     inspected = re.search(
         r"^channel .*confound", run("inspect", *data, "folds=2").out, re.MULTILINE
     )
@@ -156,3 +156,11 @@ def test_patients_alone_are_not_said_to_lack_ages(run, checkpoint, voices, tmp_p
     data = write_manifest(tmp_path / "my.csv", voices[17::2])
     printed = run("evaluate", f"checkpoint={checkpoint}", *data, f"out={tmp_path}").out
     assert ("unknown" in printed, "5 speakers of each class" in printed) == (False, True)
+
+
+def test_stretches_that_the_manifest_says_overlap_are_found(run, voices, tmp_path):
+    table = voices.assign(start=0.0, end=1.0)
+    table.loc[1, ["path", "start", "end"]] = table["path"][0], 0.9, 1.3
+    table.loc[3, ["path", "start", "end"]] = table["path"][2], 1.0, 1.4
+    printed = run("inspect", *write_manifest(tmp_path / "my.csv", table)).out
+    assert printed.count("the same audio") == 2

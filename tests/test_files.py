@@ -156,14 +156,15 @@ def test_much_damage_is_refused(tmp_path, long, name, codec):
         decode(changed(write_audio(tmp_path / name, long, codec=codec), zeroed))
 
 
-def test_channels_with_one_voice_are_averaged(tmp_path, voice):
+def test_channels_are_averaged_only_if_that_filters_nothing(tmp_path, voice):
+    alike = from_array(np.stack([voice, 0.5 * voice]), 16000)
+    np.testing.assert_allclose(alike.samples, 0.75 * voice, atol=1e-6)
     hiss = 0.002 * np.random.default_rng(0).standard_normal(len(voice))
-    for delay in (0, 37, 1500):
+    for delay in (3, 8, 37, 1500):
         second = 0.4 * lfilter([0.6], [1, -0.4], np.roll(voice, delay)) + hiss
         audio = from_array(np.stack([voice, second]).astype(np.float32), 16000)
-        expected = voice if audio.remark else (voice + second) / 2  # a delay can oppose the phases
-        np.testing.assert_allclose(audio.samples, expected, atol=1e-6)
-        assert not audio.remark or (delay and "opposite" in audio.remark)
+        np.testing.assert_allclose(audio.samples, voice, atol=1e-6)
+        assert audio.remark.startswith("used channel 1 of 2")
 
 
 @pytest.mark.parametrize(

@@ -40,6 +40,11 @@ def test_an_evaluation_replaces_only_itself(run, checkpoint, tmp_path):
     assert run(*command, "data.speakers=20").status == run(*command, "data.speakers=20").status == 0
     before = (tmp_path / "predictions.csv").read_bytes()
     assert "holds another evaluation" in run(*command, "data.speakers=24").err
+    stricter = vd.Detector.load(checkpoint)
+    stricter.threshold = 0.8
+    stricter.save(other := tmp_path / "stricter.ckpt")
+    again = run("evaluate", f"checkpoint={other}", f"out={tmp_path}", "data.speakers=20")
+    assert "holds another evaluation" in again.err
     assert (tmp_path / "predictions.csv").read_bytes() == before
 
 
@@ -64,6 +69,32 @@ def test_no_stale_report_stays_beside_newer_results(train, run):
     assert "old report is removed" in train(*SVM, "fold=1").err
     assert not [*folder.glob("*.html"), *folder.glob("tables/[!.]*")]
     assert run("report", folder).status == 0
+
+
+def test_edits_survive_in_a_folder_without_its_ledger(train, run):
+    folder = train(*SVM).folder
+    run("report", folder)
+    (folder / ".voicedetect").unlink()
+    for name in ("summary.csv", "report.html"):
+        (folder / name).write_text((folder / name).read_text() + "my remark")
+    train(*SVM, "fold=1")
+    kept = [file.name for file in folder.glob("*.*") if "my remark" in file.read_text()]
+    assert sorted(kept) == ["report.earlier1.html", "summary.earlier1.csv"]
+
+
+@pytest.mark.parametrize(
+    ("name", "damage"),
+    [("metrics.json", ('"auc": ', '"auc": -')), ("model.private.json", ("}", ""))],
+)
+def test_an_altered_record_is_no_finished_fold(train, name, damage):
+    (file,) = train(*SVM).folder.glob(f"*/fold0/{name}")
+    file.write_text(file.read_text().replace(*damage))
+    assert "was changed or damaged" in train(*SVM).err
+
+
+def test_features_that_could_be_played_stay_off_the_disk(train, tmp_path):
+    train("-m", "feature=spectrogram,mel", "model=svm", f"cache_dir={tmp_path / 'cache'}")
+    assert not list(tmp_path.glob("cache/features*/*/*"))
 
 
 def test_zeroed_cache_entries_are_computed_again(train, tmp_path):
@@ -171,9 +202,9 @@ def test_the_cache_has_a_limit_and_a_command(train, run, tmp_path):
     cache = tmp_path / "cache"
     train(*SVM, f"cache_dir={cache}")
     older = set(cache.glob("features*/*/*.npy"))
-    train("feature=mel", "model=svm", f"cache_dir={cache}", "cache_gb=0.0015")
+    train("feature=mfcc_delta", "model=svm", f"cache_dir={cache}", "cache_gb=0.0008")
     kept = set(cache.glob("features*/*/*.npy"))
-    assert 1.3e6 < sum(file.stat().st_size for file in kept) <= 1.5e6
+    assert 0.75e6 < sum(file.stat().st_size for file in kept) <= 0.8e6
     assert (len(kept - older), len(kept & older) < len(older)) == (16, True)
 
     (cache / "demo/thesis.txt").write_text("mine")

@@ -16,6 +16,7 @@ _FAINT_DB = 25
 # Under 1 in 300 pairs of speakers from SVD or PVQD reach this. Two microphones in a simulated room
 # stay above it, unless one hears more of the room than of the voice.
 _COHERENT = 0.5
+_ALIKE = 0.98
 _MAX_DELAY = _RATE // 4
 # Tilt is the energy above 500 Hz over that below. In SVD's /a/, an electroglottograph has under
 # -8 dB, and at least 8 dB less than the microphone beside it.
@@ -85,13 +86,13 @@ def choose_channels(samples: np.ndarray, rate: int) -> tuple[list[int], str]:
                     f"(choose the speech: {CHOOSE})"
                 )
             dropped[other] = "an electroglottograph, by its spectrum"
-    # Of channels that cancel, the first is kept, unless it is much the weaker.
+    # The mean of unlike channels is a comb filter. The first is kept, unless much the weaker.
     live = [c for c in live if c not in dropped]
     first = next(c for c in live if level[c] > level[live].max() - 6)
     for other in live:
-        a, b = signals[[first, other]].astype(float)
-        if a @ b < -0.5 * np.sqrt((a @ a) * (b @ b)):
-            dropped[other] = "in opposite phase"
+        a, b = np.diff(signals[[first, other]].astype(float))
+        if (likeness := a @ b / (np.sqrt((a @ a) * (b @ b)) + _TINY)) < _ALIKE and other != first:
+            dropped[other] = "in opposite phase" if likeness < -0.5 else "another microphone's"
 
     used = [c for c in everything if c not in dropped]
     if not dropped:

@@ -14,6 +14,7 @@ BAND_EDGES_HZ = np.array(
 # White noise, pink noise and a room's rumble: their power falls as frequency to these powers.
 NOISE_SLOPES = np.array([0, 1, 1.5])
 _FFT, _HOP = 512, 128
+_LONG_FFT, _RUMBLE = 4096, slice(2, 7)  # about 6 to 25 Hz
 _EDGES = np.round(BAND_EDGES_HZ * _FFT / RATE).astype(int)
 _MOST_FRAMES = 4000  # spread over a long recording
 _QUIETEST = 0.02
@@ -27,6 +28,8 @@ class Channel:
 
     bandwidth_hz: float  # where the spectrum drops off a cliff, whatever the sample rate
     plateau: float  # the share of samples near the peak, which clipping raises at any gain
+    crest_db: float  # the peaks' height, which clipping lowers even if a filter then tilts them
+    rumble_db: float  # the power far under any voice's pitch
     bands_db: list[float]  # the mean of a bin in each band
     floors_db: list[float]  # the same in each band's quietest moments
 
@@ -47,9 +50,12 @@ def measure_channel(voice: np.ndarray) -> Channel:
     power /= power.sum(1).mean() + 1e-30
     bands, some = _by_band(power), voice[:: len(voice) // 2**20 + 1]
     magnitude = np.abs(some - some.mean())
+    peak = np.quantile(magnitude, 0.995)
     return Channel(
         _bandwidth(power.mean(0)),
-        round(float(np.mean(magnitude > 0.85 * np.quantile(magnitude, 0.995))), 4),
+        round(float(np.mean(magnitude > 0.85 * peak)), 4),
+        round(float(_decibels(peak**2 / (some.var() + 1e-30))), 1),
+        _rumble_db(voice),
         _decibels(bands.mean(0)).round(1).tolist(),
         _decibels(np.quantile(bands, _QUIETEST, axis=0)).round(1).tolist(),
     )
@@ -57,6 +63,13 @@ def measure_channel(voice: np.ndarray) -> Channel:
 
 def bands_under(hz: float) -> int:
     return int(np.sum(BAND_EDGES_HZ[1:] <= hz))
+
+
+def _rumble_db(voice: np.ndarray) -> float:
+    frames = sliding_window_view(np.pad(voice, (0, max(0, _LONG_FFT - len(voice)))), _LONG_FFT)
+    frames = frames[:: max(_LONG_FFT // 2, len(frames) // (_MOST_FRAMES // 10))] - voice.mean()
+    power = np.square(np.abs(np.fft.rfft(frames * np.hanning(_LONG_FFT)))).sum(0)
+    return round(float(_decibels(power[_RUMBLE].sum() / (power.sum() + 1e-30))), 1)
 
 
 @cache

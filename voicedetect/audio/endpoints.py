@@ -10,6 +10,8 @@ _SUSTAINED = 17  # a sound that fills less than half of this is no peak of the v
 _ROOM = 30  # the shortest stretch that shows a room's noise
 _STEADY_DB, _ROOM_BELOW_DB, _ABOVE_ROOM_DB, _BELOW_PEAK_DB = 5.0, 20.0, 6.0, 40.0
 _LONGEST_CLICK, _LONGEST_CLOSURE = 15, 25
+_LONGEST_KNOCK, _SET_APART = 50, 60
+_PAUSE_BELOW_DB = 35.0
 _MARGIN = 3
 _BLOCK = 4096
 
@@ -19,13 +21,19 @@ def voice_region(samples: np.ndarray) -> slice:
     levels, everything = _levels(samples), slice(0, len(samples))
     if len(levels) < 2 * _ROOM:
         return everything
-    peak = np.median(sliding_window_view(levels, _SUSTAINED), axis=1).max()
+    peak = _peak(levels)
     room = _room_level(levels, peak)
     loud = np.flatnonzero(levels > max(peak - _BELOW_PEAK_DB, room + _ABOVE_ROOM_DB))
     sounds = np.split(loud, np.flatnonzero(np.diff(loud) > _LONGEST_CLOSURE) + 1)
     voiced = [sound for sound in sounds if len(sound) > _LONGEST_CLICK]
     if not voiced:
         return everything
+    longest = max(map(len, voiced))
+    for end, inner in ((0, 1), (-1, -2)):  # a knock, a cough or a run of clicks
+        while len(voiced) > 1 and len(voiced[end]) < min(_LONGEST_KNOCK, longest / 2):
+            if np.abs(voiced[inner][[0, -1], None] - voiced[end]).min() < _SET_APART:
+                break
+            del voiced[end]
     first, last = voiced[0][0], voiced[-1][-1]
     cuts_start = first > _LONGEST_CLOSURE and (room > -np.inf or first > loud[0])
     cuts_end = len(levels) - last > _LONGEST_CLOSURE and (room > -np.inf or last < loud[-1])
@@ -33,6 +41,18 @@ def voice_region(samples: np.ndarray) -> slice:
         (first - _MARGIN) * _HOP if cuts_start else 0,
         (last + 1 + _MARGIN) * _HOP if cuts_end else len(samples),
     )
+
+
+def longest_pause_s(voice: np.ndarray) -> float:
+    levels = _levels(voice)
+    if len(levels) < 2 * _ROOM:
+        return 0.0
+    loud = np.flatnonzero(levels > _peak(levels) - _PAUSE_BELOW_DB)
+    return float(np.diff(loud).max() - 1) * _HOP / RATE
+
+
+def _peak(levels: np.ndarray) -> float:
+    return float(np.median(sliding_window_view(levels, _SUSTAINED), axis=1).max())
 
 
 def _room_level(levels: np.ndarray, peak: float) -> float:

@@ -5,7 +5,9 @@ from typing import Any, Self
 
 import numpy as np
 
+from voicedetect.audio import RATE
 from voicedetect.audio.conditions import Channel, measure_channel
+from voicedetect.audio.endpoints import longest_pause_s
 from voicedetect.audio.listener import listen
 from voicedetect.audio.prepare import trimmed
 
@@ -15,13 +17,16 @@ class Facts:
     channel: Channel
     voice: float  # the probability that it is one
     speech: float  # the probability that it is speech, and no held vowel
+    seconds: float  # once trimmed
+    pause_s: float  # the longest
     codec: str
     kbps: float  # of a lossy codec; otherwise 0
 
     @classmethod
     def measure(cls, samples: np.ndarray, codec: str, kbps: float) -> Self:
         voice = trimmed(samples)
-        return cls(measure_channel(voice), *listen(voice), codec, kbps)
+        timing = len(voice) / RATE, longest_pause_s(voice)
+        return cls(measure_channel(voice), *listen(voice), *timing, codec, kbps)
 
     @classmethod
     def from_plain(cls, plain: dict[str, Any]) -> Self:

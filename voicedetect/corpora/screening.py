@@ -1,7 +1,9 @@
 """Measures every recording of a corpus, and finds all those that cannot be used."""
 
-from collections import Counter
+from collections import Counter, defaultdict
+from collections.abc import Iterator
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -11,12 +13,14 @@ from scipy.sparse.csgraph import connected_components
 from voicedetect.audio import FULL_BAND_HZ
 from voicedetect.audio.copies import copy_groups, speckle_signs
 from voicedetect.audio.excerpts import overlapping_pairs
+from voicedetect.audio.location import split_fragment
 from voicedetect.audio.store import COLUMNS, AudioStore
 from voicedetect.corpora.base import Corpus
 from voicedetect.errors import UserError, require, some_of
 from voicedetect.storage.cache import Cache
 
 CLIPPED_SHARE = 0.001
+_BOUNDARY_S = 0.05  # by which rounded times may make neighbours overlap
 
 
 def survey(corpus: Corpus, cache: Cache) -> Corpus:
@@ -41,11 +45,25 @@ def _originals(table: pd.DataFrame) -> np.ndarray:
     pairs = [
         *enumerate(copy_groups(table["signature"].tolist())),
         *overlapping_pairs(table["landmarks"].tolist()),
+        *_stated_overlaps(table["path"].tolist()),
     ]
     if not pairs:
         return np.zeros(0, int)
     links = coo_array((np.ones(len(pairs)), np.transpose(pairs)), shape=(len(table), len(table)))
     return connected_components(links, directed=False)[1]
+
+
+def _stated_overlaps(paths: list[str]) -> Iterator[tuple[int, int]]:
+    """Enough pairs to link the stretches of one file and channel that intersect."""
+    stretches = defaultdict(list)
+    for row, (file, wanted) in enumerate(split_fragment(Path(path)) for path in paths):
+        stretches[file, wanted.channel].append((wanted.start, wanted.end or np.inf, row))
+    for own in stretches.values():
+        reach, reaching = 0.0, 0
+        for start, end, row in sorted(own):
+            if start < reach - _BOUNDARY_S:
+                yield reaching, row
+            reach, reaching = max((reach, reaching), (end, row))
 
 
 def remarks(corpus: Corpus) -> list[str]:

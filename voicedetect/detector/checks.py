@@ -1,7 +1,7 @@
 """What a detector can judge: recordings like those it was trained on, or was shown to withstand."""
 
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass, field
 from typing import Any, Self
 
 import numpy as np
@@ -17,6 +17,49 @@ _TAIL = 0.005  # of the training recordings may lie beyond each limit on noise
 _BAND_MARGIN_DB = 10.0
 _TASKS = {"vowel": "a held vowel", "speech": "running speech"}
 _RETRAIN = "or train on such recordings"
+_CLIPPED = "clipped (record it again at a lower gain, or further from the microphone)"
+
+
+@dataclass(frozen=True)
+class _Excess:
+    """Something of which a recording may have `margin` more than nearly all in training."""
+
+    measure: Callable[[Facts, int], Any]  # of facts and the detector's bandwidth; one or several
+    margin: float
+    objection: str
+    task: str | None = None  # the only one for which it is checked
+
+
+_EXCESSES = {
+    "flatness_db": _Excess(lambda facts, _: -facts.channel.crest_db, 1.5, _CLIPPED),
+    # A vowel that cannot be held for long is a symptom.
+    "shortness_db": _Excess(
+        lambda facts, _: -10 * np.log10(facts.seconds),
+        1.5,
+        "too short (much shorter than the training recordings; record the whole task)",
+        task="speech",
+    ),
+    "pause_ds": _Excess(
+        lambda facts, _: 10 * facts.pause_s,
+        3.0,
+        "interrupted (a longer pause than in the training recordings; choose one take with "
+        "#t=START,END after the path)",
+    ),
+    # In a held vowel, the quietest moments are the voice itself.
+    "floors_db": _Excess(
+        lambda facts, heard_hz: facts.channel.floors_db[: bands_under(heard_hz)],
+        4.0,
+        f"too noisy (hum, a fan or an echo fills the pauses; record in a quieter room, {_RETRAIN})",
+        task="speech",
+    ),
+    # Scattering has wavelets down there, and its decisions follow them.
+    "low_cut_db": _Excess(
+        lambda facts, _: -facts.channel.rumble_db,
+        3.0,
+        "unlike the training recordings (far less sound under 25 Hz; turn off the low-cut filter, "
+        f"{_RETRAIN})",
+    ),
+}
 
 
 @dataclass(frozen=True)
@@ -30,6 +73,7 @@ class Limits:
     task: str | None = None
     noise_db: list[float] | None = None  # for each colour of noise
     bands_db: list[list[float]] | None = None  # the lowest and highest level of each band
+    most: dict[str, Any] = field(default_factory=dict)  # of each of the `_EXCESSES`
 
     @classmethod
     def usual(cls, heard_hz: int) -> Self:
@@ -49,11 +93,13 @@ class Limits:
         shares = {"speech": np.mean([facts.speech > 0.5 for facts in trained])}
         shares["vowel"] = 1 - shares["speech"]
         is_voice = np.mean([facts.voice >= NOT_A_VOICE for facts in trained]) >= _NEARLY_ALL
-        noise = [
-            _upper_limit(np.array([f.channel.noise_db(heard_hz) for f in g]), min(speakers, len(g)))
-            for g in groups
-        ]
         bands = np.array([facts.channel.bands_db[: bands_under(heard_hz)] for facts in everything])
+
+        task = next((task for task, share in shares.items() if share >= _NEARLY_ALL), None)
+
+        def most(measure: Callable[[Facts, int], Any]) -> np.ndarray:
+            measured = [np.array([measure(facts, heard_hz) for facts in g]) for g in groups]
+            return np.max([_upper_limit(own, min(speakers, len(own))) for own in measured], axis=0)
 
         def tail(values: list[list[float]], share: float) -> list[float]:
             return [float(np.quantile(own, share)) for own in values if own]
@@ -69,8 +115,13 @@ class Limits:
             voice=NOT_A_VOICE if is_voice else 0.0,
             kbps=min([_USUAL_KBPS, *(0.8 * rate for rate in rates if rate < np.inf)]),
             plateau=max(_USUAL_PLATEAU, 1.5 * max(plateaus)),
-            task=next((task for task, share in shares.items() if share >= _NEARLY_ALL), None),
-            noise_db=np.max(noise, axis=0).round(1).tolist(),
+            task=task,
+            noise_db=most(lambda facts, hz: facts.channel.noise_db(hz)).round(1).tolist(),
+            most={
+                name: (most(excess.measure) + excess.margin).round(1).tolist()
+                for name, excess in _EXCESSES.items()
+                if excess.task in (None, task)
+            },
             bands_db=[
                 (side * (_upper_limit(side * bands, speakers) + _BAND_MARGIN_DB)).round(1).tolist()
                 for side in (-1, 1)
@@ -96,7 +147,7 @@ class Limits:
                 f"recording, {_RETRAIN})"
             )
         if channel.plateau > self.plateau:
-            return "clipped (record it again at a lower gain, or further from the microphone)"
+            return _CLIPPED
         heard = "speech" if facts.speech > 0.5 else "vowel"
         if self.task not in (None, heard) and max(facts.speech, 1 - facts.speech) > _OTHER_TASK:
             return f"wrong task (this is {_TASKS[heard]}; record {_TASKS[str(self.task)]})"
@@ -105,6 +156,9 @@ class Limits:
                 f"too noisy ({max(excess, 1):.0f} dB more than this detector is known to "
                 f"withstand; record in a quieter room or nearer the microphone, {_RETRAIN})"
             )
+        for name, most in self.most.items():
+            if np.any(np.greater(_EXCESSES[name].measure(facts, heard_hz), most)):
+                return _EXCESSES[name].objection
         return self._strange_band(channel.bands_db)
 
     def _strange_band(self, levels: list[float]) -> str | None:

@@ -1,5 +1,6 @@
 """Everything between a recording and its decision, as one module: what a checkpoint holds."""
 
+import hashlib
 import math
 import os
 from collections.abc import Iterable, Iterator, Sequence
@@ -27,6 +28,7 @@ from voicedetect.parts import Spec, describe
 from voicedetect.parts.registry import trust
 from voicedetect.parts.stored import without_local_paths
 from voicedetect.protocol.targets.base import Decision, Target
+from voicedetect.storage.digests import fingerprint
 
 _CHUNK_VALUES = 1 << 20
 _PARTS: dict[str, type] = {
@@ -129,6 +131,13 @@ class Detector(nn.Module):
         }
         write_private(file, _owner(content), {"speakers": self.training_speakers, "paths": paths})
         write_checkpoint(file, content)
+
+    def digest(self) -> str:
+        """Changes with its weights, threshold or preparation."""
+        weights = hashlib.sha256()
+        for value in self.state_dict().values():
+            weights.update(value.cpu().flatten().view(torch.uint8).numpy().tobytes())
+        return fingerprint(weights.hexdigest(), self.threshold, asdict(self.preparation))
 
     @property
     def device(self) -> torch.device:

@@ -37,6 +37,16 @@ def read_private(checkpoint: Path, owner: object) -> dict[str, Any]:
     return content if content.pop("seal", None) == fingerprint(owner, content) else {}
 
 
+def is_damaged(checkpoint: Path) -> bool:
+    """A missing file is not, as its owner may have taken it away."""
+    try:
+        return "seal" not in json.loads(private_file(checkpoint).read_bytes())
+    except FileNotFoundError:
+        return False
+    except (ValueError, TypeError):
+        return True
+
+
 def hide_paths(settings: Any, paths: list[str]) -> Any:
     """With a placeholder for each local path, which is added to `paths`."""
     if isinstance(settings, dict):

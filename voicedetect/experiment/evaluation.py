@@ -82,7 +82,7 @@ class Evaluation:
         }
         require_room_for_summaries(out)
         for rate, place in places.items():
-            results.require_room(place, self._description(rate)["system"])
+            results.require_room(place, self._description(rate))
         table, target, device = self.study.table, self.study.target, self.detector.device
         controls = cross_validated_controls(table, target, self.data.protocol.split_seed)
         runner = Runner(lambda: self.setup, self.data.cache, ExampleMemory())
@@ -99,6 +99,7 @@ class Evaluation:
         return {
             **{key: card[key] for key in ("feature", "model", "settings")},
             "system": f"{self.name}-mp3_{mp3_kbps}" if mp3_kbps else self.name,
+            "detector": self.detector.digest(),
             "chosen": card.get("chosen", []),
             "fold": 0,
             "mp3_kbps": mp3_kbps,

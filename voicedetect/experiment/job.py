@@ -12,7 +12,7 @@ import pandas as pd
 from filelock import FileLock
 from pytorch_lightning.loggers import Logger
 
-from voicedetect.detector import Detector
+from voicedetect.detector import Detector, private
 from voicedetect.detector.checkpoint import is_whole
 from voicedetect.detector.checks import Limits
 from voicedetect.errors import require
@@ -215,7 +215,8 @@ class Job:
 
 
 def _is_whole(folder: Path) -> bool:
-    return results.has_whole_tables(folder) and is_whole(folder / "model.ckpt")
+    file = folder / "model.ckpt"
+    return results.has_whole_tables(folder) and is_whole(file) and not private.is_damaged(file)
 
 
 def _set_aside(folder: Path) -> None:

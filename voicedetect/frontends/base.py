@@ -32,6 +32,7 @@ class FrontEnd(Part, nn.Module):
 
     output: ClassVar[Output] = Output.FRAMES
     version: ClassVar[int] = 1  # raise when the output changes, to retire cached features
+    audible: ClassVar[bool] = False  # if the voice can be rebuilt from it, it is kept off disk
     channels: int
     frame_rate: float = 0.0  # frames per second
     learning_rate: float | None = None  # for its own parameters; by default the classifier's

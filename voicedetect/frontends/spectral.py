@@ -1,6 +1,7 @@
 """Spectrogram, mel spectrogram and MFCCs on torchaudio, with librosa's conventions."""
 
 import math
+from typing import ClassVar
 
 import numpy as np
 import torch
@@ -22,6 +23,7 @@ _DELTA_REACH = 4
 class Spectrogram(FrontEnd):
     """The magnitude of the short-time Fourier transform, in dB, one row per bin."""
 
+    audible: ClassVar[bool] = True
     window: Tensor
 
     def __init__(
@@ -113,6 +115,7 @@ class Mel(Spectrogram):
 class MFCC(Mel):
     """Cepstral coefficients from c0, optionally followed by their deltas and double deltas."""
 
+    audible = False
     dct: Tensor
     slopes: Tensor
 

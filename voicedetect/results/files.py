@@ -11,6 +11,7 @@ import yaml
 
 from voicedetect.errors import UserError, require
 from voicedetect.results.migrations import MIGRATIONS
+from voicedetect.storage.digests import fingerprint
 from voicedetect.storage.owned import is_ours, require_replaceable, write_owned
 from voicedetect.storage.spreadsheet import csv_bytes, read_csv
 
@@ -30,7 +31,7 @@ class Damaged(UserError):
         super().__init__(file)
 
     def __str__(self) -> str:
-        return f"{self.args[0]} was changed or damaged. Run its command again, or move its folder."
+        return f"{self.args[0]} was changed or damaged. Move its folder away, and run it again."
 
 
 def write_result(
@@ -46,17 +47,19 @@ def write_result(
     checksums = {name: _checksum(content) for name, content in files.items()}
     stamped = {"format": FORMAT, "format_version": FORMAT_VERSION, **record, "checksums": checksums}
     files["config.yaml"] = yaml.safe_dump(dict(config), sort_keys=False).encode()
+    stamped["seal"] = fingerprint(json.loads(json.dumps(stamped)))
     files[RECORD] = json.dumps(stamped, indent=1, allow_nan=False).encode()
     for name, content in files.items():
         write_owned(folder / name, content)
 
 
-def require_room(folder: Path, system: str) -> None:
+def require_room(folder: Path, record: dict[str, Any]) -> None:
     """For an evaluation, which may replace only an earlier run of itself."""
     if is_ours(folder / RECORD, f'"format": "{FORMAT}"'.encode()):
         earlier = read_record(folder)
         kind = "another evaluation" if "evaluation" in earlier else "a trained fold"
-        require(earlier["system"] == system, f"{folder} holds {kind}. Set another out.")
+        same = all(earlier.get(key) == record[key] for key in ("system", "detector"))
+        require(same, f"{folder} holds {kind}. Set another out.")
     for name in _FILES:
         require_replaceable(folder / name)
 
@@ -83,6 +86,8 @@ def read_record(folder: Path) -> dict[str, Any]:
         record["format_version"] <= FORMAT_VERSION,
         f"{folder} was written by a newer voicedetect. Upgrade, or use another folder.",
     )
+    if record["format_version"] > 1 and record.pop("seal", None) != fingerprint(record):
+        raise Damaged(folder / RECORD)
     for older in range(record["format_version"], FORMAT_VERSION):
         record = MIGRATIONS[older](record)
     return record

@@ -15,7 +15,7 @@ from voicedetect.results.comparisons import compare_all
 from voicedetect.results.folder import StudyResults, load_results
 from voicedetect.results.intervals import bootstrap
 from voicedetect.results.subgroups import subgroups
-from voicedetect.storage.owned import is_ours, require_replaceable, write_owned
+from voicedetect.storage.owned import require_replaceable, retire, write_owned
 from voicedetect.storage.spreadsheet import csv_bytes
 
 log = logging.getLogger(__name__)
@@ -75,12 +75,13 @@ def write_summaries(out: Path) -> list[Summary]:
 
 def _remove_report(out: Path) -> None:
     tables = out.glob("tables/*-" + "[0-9a-f]" * 8 + ".*")
-    stale = [file for file in tables if file.name.startswith(_REPORT_TABLES) and is_ours(file, b"")]
-    if is_ours(out / "report.html", REPORT_MARK):
-        stale.append(out / "report.html")
+    stale = [file for file in tables if file.name.startswith(_REPORT_TABLES)]
+    stale = [file for file in stale if ".earlier" not in file.name]
+    if (page := out / "report.html").is_file() and REPORT_MARK in page.read_bytes():
+        stale.append(page)
         log.info("The results have changed, so the old report is removed. Run `report` again.")
     for file in stale:
-        file.unlink()
+        retire(file)
 
 
 def joined(summaries: list[Summary], table: str) -> pd.DataFrame:

@@ -118,8 +118,8 @@ def cautions(summary: Summary) -> list[str]:
     lines += _refusals(systems)
     if confounds := _confounds(summary):
         lines.append(
-            f"The classes were recorded differently: {_either(confounds)} tells them apart, so a "
-            "system may be hearing that and not the voice."
+            f"The classes seem to be recorded differently: {_either(confounds)} tells them apart, "
+            "so a system may be hearing that and not the voice."
         )
     unbeaten = summary.comparisons[summary.comparisons["verdict"] != AHEAD]
     higher = unbeaten["difference"] > 0

@@ -1,6 +1,7 @@
 """Writes into users' folders, which replace only what we wrote and nobody has changed since."""
 
 import hashlib
+from itertools import count
 from pathlib import Path
 
 from voicedetect.errors import require
@@ -15,9 +16,20 @@ def write_owned(path: Path, content: bytes, mark: bytes | None = None) -> None:
     require_replaceable(path, mark)
     with atomic_file(path) as scratch:
         scratch.write_bytes(content)
+        if path.exists() and not is_ours(path):
+            retire(path)
         # Before the file appears, so that a crash cannot leave one that we would not know again.
         with path.with_name(_LEDGER).open("ab") as ledger:
             ledger.write(b"\n" + _entry(path, content))
+
+
+def retire(path: Path) -> None:
+    """Removes an outdated file, or renames it if it may hold someone's edits."""
+    if is_ours(path):
+        path.unlink()
+    else:
+        names = (path.with_stem(f"{path.stem}.earlier{number}") for number in count(1))
+        path.rename(next(name for name in names if not name.exists()))
 
 
 def require_replaceable(path: Path, mark: bytes | None = None) -> None:

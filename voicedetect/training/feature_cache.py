@@ -28,8 +28,8 @@ class FeatureFiles:
         made_by = [describe(frontend).plain(), provenance(frontend), store.VERSION, store.DECODERS]
         self.key = fingerprint(made_by, asdict(preparation), device_type)
         self.folder: Path | None = None
-        # Raw samples would be a playable copy of the recording.
-        if not (frontend.learns or frontend.output is Output.SAMPLES):
+        # These would be a playable copy of the recording.
+        if not (frontend.learns or frontend.audible or frontend.output is Output.SAMPLES):
             self.folder = cache.subfolder("features-v2") / self.key
             self.folder.mkdir(exist_ok=True)
             self.folder.touch()  # what was used longest ago is pruned first

@@ -23,8 +23,9 @@ def download(folder: Path, url: str, diagnoses: list[str]) -> None:
         return
 
     def destination(member: str) -> Path | None:
-        wanted = _RECORD_FILE.fullmatch(member) or member in (_CHECKSUMS, "LICENSE.txt")
-        return folder / member if wanted else None
+        wanted = _RECORD_FILE.fullmatch(member) or member == _CHECKSUMS
+        is_licence = member == "LICENSE.txt" and not (folder / member).exists()
+        return folder / member if wanted or is_licence else None
 
     archive = folder / ".downloads" / "voiced.partial"
     fetch_file(url, archive)
