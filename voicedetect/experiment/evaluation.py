@@ -80,15 +80,16 @@ class Evaluation:
         places = {
             rate: folder / f"mp3_{rate}" if rate else folder for rate in [None, *self.mp3_rates]
         }
+        descriptions = {rate: self._description(rate) for rate in places}
         require_room_for_summaries(out)
         for rate, place in places.items():
-            results.require_room(place, self._description(rate))
+            results.require_room(place, descriptions[rate])
         table, target, device = self.study.table, self.study.target, self.detector.device
         controls = cross_validated_controls(table, target, self.data.protocol.split_seed)
         runner = Runner(lambda: self.setup, self.data.cache, ExampleMemory())
         for rate, place in places.items():
             predictions = runner.test(self.detector, table, self.setup, rate)
-            record = self._description(rate) | fold_metrics(predictions, controls, target)
+            record = descriptions[rate] | fold_metrics(predictions, controls, target)
             config = {**self.config, "mp3_kbps": rate}
             results.write_result(place, record, config, predictions, controls)
         self.data.cache.prune()

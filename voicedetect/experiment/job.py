@@ -98,26 +98,23 @@ class Job:
         return True
 
     def fit(self, setup: Setup) -> Fitted:
-        study = self.system.study
+        study, recipe, seen = self.system.study, self.system.recipe, self._seen()
         fitted = self._runner().fit(self.system, study.table, self.fold, setup)
-        audio = fitted.detector.training_audio = audio_digests(self._seen(), study.corpus.identity)
-        fitted.detector.training_speakers = speaker_digests(self._seen(), audio["salt"])
-        recipe = self.system.recipe
+        audio = fitted.detector.training_audio = audio_digests(seen, study.corpus.identity)
+        fitted.detector.training_speakers = speaker_digests(seen, audio["salt"])
         trials = (
-            try_degradations(self._runner(), self.system, self._seen())
-            if recipe.try_degradations
-            else []
+            try_degradations(self._runner(), self.system, seen) if recipe.try_degradations else []
         )
         withstood = [trial.copies for trial in trials if trial.copies]
         fitted.detector.limits = Limits.around(
-            self._seen()["facts"].tolist(),
-            self._seen()["speaker"].nunique(),
+            seen["facts"].tolist(),
+            seen["speaker"].nunique(),
             recipe.preparation.bandwidth_hz,
             withstood,
         )
         fitted.detector.card = {
             **self._description(),
-            "trained_on": counts(self._seen(), study.target),
+            "trained_on": counts(seen, study.target),
             "bandwidth_hz": recipe.preparation.bandwidth_hz,
             "limits": fitted.detector.limits.plain(),
             "decisions_changed_by": {

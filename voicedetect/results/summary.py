@@ -15,7 +15,7 @@ from voicedetect.results.comparisons import compare_all
 from voicedetect.results.folder import StudyResults, load_results
 from voicedetect.results.intervals import bootstrap
 from voicedetect.results.subgroups import subgroups
-from voicedetect.storage.owned import require_replaceable, retire, write_owned
+from voicedetect.storage.owned import is_written, require_replaceable, retire, write_owned
 from voicedetect.storage.spreadsheet import csv_bytes
 
 log = logging.getLogger(__name__)
@@ -67,7 +67,7 @@ def write_summaries(out: Path) -> list[Summary]:
         summaries = summarise(out)
         for file, (table, mark) in _FILES.items() if summaries else []:
             content = csv_bytes(joined(summaries, table))
-            if not (out / file).is_file() or (out / file).read_bytes() != content:
+            if not is_written(out / file, content):
                 _remove_report(out)
             write_owned(out / file, content, mark)
     return summaries

@@ -11,7 +11,7 @@ _LEDGER = ".voicedetect"  # a line for each file that was ever written in its fo
 
 
 def write_owned(path: Path, content: bytes, mark: bytes | None = None) -> None:
-    if _is_written(path, content):
+    if is_written(path, content):
         return
     require_replaceable(path, mark)
     with atomic_file(path) as scratch:
@@ -48,7 +48,7 @@ def is_ours(path: Path, mark: bytes | None = None) -> bool:
     return _entry(path, content) in entries if entries else mark is not None and mark in content
 
 
-def _is_written(path: Path, content: bytes) -> bool:
+def is_written(path: Path, content: bytes) -> bool:
     return path.is_file() and path.stat().st_size == len(content) and path.read_bytes() == content
 
 
