@@ -6,9 +6,10 @@ from collections.abc import Callable
 import av
 import numpy as np
 import soxr
-from scipy.signal import butter, sosfilt
+from scipy.signal import butter, fftconvolve, sosfilt
 
 from voicedetect.audio import RATE
+from voicedetect.audio.decode import decode_stream
 from voicedetect.audio.prepare import trimmed
 
 Degradation = Callable[[np.ndarray, np.random.Generator], bytes]
@@ -48,6 +49,23 @@ def with_fan(samples: np.ndarray, random: np.random.Generator) -> np.ndarray:
     return samples + noise / noise.std() * samples.std() / 10
 
 
+def with_hum(samples: np.ndarray, random: np.random.Generator) -> np.ndarray:
+    phase = 2 * np.pi * random.choice([50, 60]) * np.arange(len(samples)) / RATE
+    hum = np.sum([np.sin(n * phase + random.uniform(0, 6)) / n for n in range(1, 7)], axis=0)
+    return samples + hum / hum.std() * samples.std() * 10 ** (-30 / 20)
+
+
+def with_echo(samples: np.ndarray, below_db: float, random: np.random.Generator) -> np.ndarray:
+    """It dies away by 60 dB in 0.4 s."""
+    room = random.standard_normal(taps := RATE * 4 // 10) * np.geomspace(1, 1e-3, taps)
+    return fftconvolve(samples, np.r_[1, room / np.linalg.norm(room) * 10 ** (-below_db / 20)]) / 2
+
+
+def two_takes(samples: np.ndarray, seconds: int, random: np.random.Generator) -> np.ndarray:
+    pause = random.standard_normal(seconds * RATE) * samples.std() * 10 ** (-55 / 20)
+    return np.r_[samples, pause, samples]
+
+
 def knock(random: np.random.Generator) -> np.ndarray:
     return 0.2 * random.standard_normal(RATE // 4) * np.geomspace(1, 0.02, RATE // 4)
 
@@ -74,6 +92,7 @@ HARMLESS: dict[str, Degradation] = {
 }
 HARMFUL: dict[str, Degradation] = {
     "Pink noise at 30 dB": lambda x, random: saved(with_noise(x, 30, random)),
+    "Pink noise at 20 dB": lambda x, random: saved(with_noise(x, 20, random)),
     "Pink noise at 15 dB": lambda x, random: saved(with_noise(x, 15, random)),
     "Noise at 30 dB for 2 s at each end only": lambda x, random: saved(between_noise(x, random)),
     "A quiet room": lambda x, random: saved(with_noise(x, 35, random, pad=2 * RATE)),
@@ -82,10 +101,16 @@ HARMFUL: dict[str, Degradation] = {
     "Clipped, then filtered": lambda x, _: saved(low_cut(clipped(x), 1, 30) / 2),
     "A low-cut filter at 80 Hz": lambda x, _: saved(low_cut(x, 2, 80)),
     "A fan at 20 dB": lambda x, random: saved(with_fan(x, random)),
-    "Two takes, 1 s apart": lambda x, _: saved(np.r_[x, np.zeros(RATE), x]),
-    "Two takes, 2 s apart": lambda x, _: saved(np.r_[x, np.zeros(2 * RATE), x]),
+    "Mains hum at 30 dB": lambda x, random: saved(with_hum(x, random)),
+    "An echo 20 dB down": lambda x, random: saved(with_echo(x, 20, random)),
+    "An echo 10 dB down": lambda x, random: saved(with_echo(x, 10, random)),
+    "An echo 5 dB down": lambda x, random: saved(with_echo(x, 5, random)),
+    "Two takes, 2 s apart": lambda x, random: saved(two_takes(x, 2, random)),
     "The first 0.6 s": lambda x, _: saved(trimmed(x)[: RATE * 6 // 10]),
     "AAC at 64 kb/s": lambda x, _: saved(x, 44100, "aac", 64),
     "Opus at 10 kb/s": lambda x, _: saved(x, 48000, "libopus", 10),
+    "Opus at 10 kb/s, saved as WAV": lambda x, _: saved(
+        decode_stream(io.BytesIO(saved(x, 48000, "libopus", 10))).samples
+    ),
     "MP3 at 16 kb/s": lambda x, _: saved(x, RATE, "libmp3lame", 16),
 }

@@ -135,7 +135,7 @@ def fit_both(table: pd.DataFrame, features: np.ndarray) -> dict[str, list]:
 
 def refused(detector: Detector, tested: pd.DataFrame) -> list[bool]:
     """By all of a detector's checks, with the networks that have not met each recording."""
-    measured = (Facts.measure(decode(Path(path)).samples, "", 0) for path in tested["path"])
+    measured = (Facts.measure(trimmed(decode(Path(path)).samples)) for path in tested["path"])
     return [
         detector.objection(replace(facts, voice=row.voice, speech=row.speech)) is not None
         for facts, row in zip(measured, tested.itertuples(), strict=True)

@@ -4,6 +4,7 @@ What becomes of a fold's decisions on its test recordings when the files are cha
 """
 
 import argparse
+import re
 import tempfile
 from collections import Counter
 from collections.abc import Iterable
@@ -18,12 +19,14 @@ from voicedetect.audio.decode import decode
 from voicedetect.detector import Prediction
 
 
-def under_changes(detector: Detector, paths: list[str]) -> pd.DataFrame:
+def under_changes(detector: Detector, paths: list[str], only: str = "") -> pd.DataFrame:
     """In % of the recordings. `Unchecked` is how many decisions would change without the checks."""
     originals, random, rows = detector.predict(paths, check=False), np.random.default_rng(0), {}
     with tempfile.TemporaryDirectory() as scratch:
         copy = Path(scratch, "copy")
         for name, change in (HARMLESS | HARMFUL).items():
+            if not re.search(only, name):
+                continue
             counts = Counter(Kept=0, Changed=0, Refused=0, Unchecked=0)
             for path, original in zip(paths, originals, strict=True):
                 copy.write_bytes(change(decode(Path(path)).samples, random))
@@ -48,13 +51,14 @@ def main() -> None:
     parser = argparse.ArgumentParser(usage=__doc__)
     parser.add_argument("fold", type=Path)
     parser.add_argument("--recordings", type=int, default=100)
+    parser.add_argument("--only", default="", help="a pattern for the changes' names")
     parser.add_argument("--sounds", type=Path, help="a folder of folders of sounds")
     parser.add_argument("--other-task", type=Path, help="a manifest of another speech task")
     options = parser.parse_args()
     detector = Detector.load(options.fold / "model.ckpt")
     tested = pd.read_csv(options.fold / "predictions.csv")["path"]
     paths = tested.sample(min(options.recordings, len(tested)), random_state=0).tolist()
-    print(under_changes(detector, paths).to_string(), flush=True)
+    print(under_changes(detector, paths, options.only).to_string(), flush=True)
     for folder in sorted(options.sounds.glob("*/")) if options.sounds else []:
         print(f"{folder.name}: {refusals(detector.predict(folder))}")
     if manifest := options.other_task:

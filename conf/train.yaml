@@ -27,6 +27,7 @@ audio:
   trim: true
   normalize: true
   bandwidth_hz: null      # 8000, or the cohort's Nyquist frequency if that is lower
+  low_cut_hz: null        # 60, or 0 for none if normalize is false
 finetune:                 # for a front end with parameters, where model.fit has no minibatches
   _target_: voicedetect.training.minibatch.Minibatch
   optimizer: adam

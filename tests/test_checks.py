@@ -138,7 +138,7 @@ def test_a_fading_vowel_is_no_room():
 @pytest.mark.parametrize("count", [8, 40])
 def test_few_training_recordings_make_wide_limits(count):
     paths = Demo(speakers=100).read(Cache()).table["path"]
-    facts = [Facts.measure(samples_of(path), "", 0) for path in paths]
+    facts = [Facts.measure(trimmed(samples_of(path))) for path in paths]
     limits = Limits.around(facts[:count], count, 8000)
     assert sum(limits.objection(own, 8000) is not None for own in facts[40:]) <= 3
 
@@ -187,16 +187,17 @@ def test_tests_score_everything_and_count_what_predict_would_refuse(
 def sentences(shared):
     """Limits from 150 speakers, and 12 others."""
     sounds = [samples_of(file) for file in sorted(shared.glob("svd/*/sentences/*.flac"))[::5][:162]]
-    return Limits.around([Facts.measure(x, "", 0) for x in sounds[:150]], 150, 8000), sounds[150:]
+    return Limits.around([Facts.measure(trimmed(x)) for x in sounds[:150]], 150, 8000), sounds[150:]
 
 
 @pytest.mark.parametrize(
     ("change", "reason"),
     [
         ("Clipped, then filtered", "clipped"),
-        ("A low-cut filter at 80 Hz", "unlike the training"),
+        ("A low-cut filter at 80 Hz", "ok"),
         ("A fan at 20 dB", "too noisy"),
-        ("Two takes, 2 s apart", "interrupted"),
+        ("Two takes, 2 s apart", "ok"),
+        ("An echo 5 dB down", "too"),
         ("The first 0.6 s", "too short"),
         ("A knock 1 s before", "ok"),
     ],
@@ -205,5 +206,37 @@ def test_everyday_mishaps_get_their_reason(sentences, tmp_path, change, reason):
     (limits, sounds), file, given = sentences, tmp_path / "changed.wav", []
     for sound in sounds:
         file.write_bytes((HARMFUL | HARMLESS)[change](sound, np.random.default_rng(0)))
-        given.append(limits.objection(Facts.measure(samples_of(file), "", 0), 8000) or "ok")
+        given.append(limits.objection(Facts.measure(trimmed(samples_of(file))), 8000) or "ok")
     assert sum(status.startswith(reason) for status in given) >= 9, given
+
+
+def test_noise_under_a_held_vowel_is_not_taken_for_breath(shared):
+    vowels = [trimmed(samples_of(f)) for f in sorted(shared.glob("svd/*/vowels/*.flac"))[::3]]
+    limits = Limits.around([*map(Facts.measure, vowels[:150])], 150, 8000)
+    noisy = [with_noise(x, 20, np.random.default_rng(0)) for x in vowels[150:]]
+    clean, refused = (
+        np.mean([limits.objection(Facts.measure(x), 8000) is not None for x in group])
+        for group in (vowels[150:], noisy)
+    )
+    assert clean < 0.1 < 0.7 < refused
+
+
+@pytest.mark.parametrize("feature", ["wsn", "mel", "fusion"])
+def test_infrasound_does_not_move_a_score(voices, feature):
+    detector, voice = (
+        vd.fit(voices[:16], feature=feature, model="svm"),
+        samples_of(voices["path"][20]),
+    )
+    voice = trimmed(voice)
+    time = np.arange(len(voice)) / 16000
+    rumble = sum(np.sin(2 * np.pi * hz * time) for hz in (9, 23, 38)) * np.hanning(len(time))
+    plain, rumbling = detector.predict([voice, voice + rumble * voice.std() / 10], 16000, False)
+    assert rumbling.score == pytest.approx(plain.score, abs=0.002)
+
+
+@given(st.integers(8000, 60000))
+def test_a_long_pause_is_shortened(voices, gap):
+    voice = trimmed(samples_of(voices["path"][0]))
+    pause = np.random.default_rng(gap).normal(0, voice.std() / 1000, gap).astype(np.float32)
+    assert len(Preparation()(np.r_[voice, pause, voice])) == pytest.approx(2 * len(voice), abs=4000)
+    assert len(Preparation()(voice)) == pytest.approx(len(voice), abs=50)

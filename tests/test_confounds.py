@@ -9,7 +9,7 @@ import soxr
 from helpers import predictions_in, samples_of, write_audio, write_manifest
 
 import voicedetect as vd
-from voicedetect.audio import excerpts
+from voicedetect.audio import peaks
 from voicedetect.audio.excerpts import landmarks, overlapping_pairs
 from voicedetect.audio.mp3 import mp3_round_trip
 from voicedetect.corpora.demo import Demo
@@ -122,17 +122,18 @@ def test_real_excerpts_are_found_and_distinct_recordings_are_not(shared):
     sounds = [samples for samples in map(samples_of, files) if len(samples) > 20_000]
     firsts = [landmarks(samples[: len(samples) * 4 // 5]) for samples in sounds]
     seconds = [
-        landmarks(mp3_round_trip(samples[len(samples) // 5 :] / 2, 96)) for samples in sounds
+        landmarks(mp3_round_trip(samples[len(samples) // 5 :] / 2, 32)) for samples in sounds
     ]
     pairs = list(overlapping_pairs(firsts + seconds))
     assert all(second - first == len(sounds) for first, second in pairs)
-    assert len(pairs) > 0.75 * len(sounds)
+    assert len(pairs) > 0.9 * len(sounds)
 
 
 def test_few_pairs_are_ever_compared(monkeypatch):
     compared, random = [], np.random.default_rng(0)
-    monkeypatch.setattr(excerpts, "_agree", lambda *pair: compared.append(1))
-    list(overlapping_pairs(np.cumsum(random.integers(241, 900, (5000, 30)), axis=1).tolist()))
+    monkeypatch.setattr(peaks, "agree", lambda *pair: compared.append(1))
+    places = np.cumsum(random.integers(241, 900, (5000, 30)), axis=1).tolist()
+    overlapping_pairs([[own, ""] for own in places])
     assert 0 < len(compared) < 2000  # of 12 million
 
 

@@ -141,3 +141,6 @@ def test_voiced_is_checked_against_its_own_list(run, server, shared, tmp_path):
     assert run(*command).status == 0
     assert len(Voiced(str(tmp_path)).read(Cache()).table) == 208
     assert not (tmp_path / "voice001.txt").exists()
+    (tmp_path / "voice001-info.txt").write_text("corrected")
+    assert run(*command).status == 0
+    assert (tmp_path / "voice001-info.earlier1.txt").read_text() == "corrected"

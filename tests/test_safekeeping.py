@@ -211,3 +211,13 @@ def test_the_cache_has_a_limit_and_a_command(train, run, tmp_path):
     assert f"{len(kept)} files: features" in run("cache", "--dir", cache).out
     assert run("cache", "clear", "--dir", cache).out.count(" 0 files") == 3
     assert [file.name for file in cache.rglob("*") if file.is_file()] == ["thesis.txt"]
+
+
+def test_saving_a_detector_replaces_only_a_checkpoint(checkpoint, tmp_path):
+    detector, notes = vd.Detector.load(checkpoint), tmp_path / "notes.txt"
+    notes.write_text("mine")
+    with pytest.raises(UserError, match="is no checkpoint"):
+        detector.save(notes)
+    for _ in range(2):
+        detector.save(tmp_path / "model.ckpt")
+    assert notes.read_text() == "mine"

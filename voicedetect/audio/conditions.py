@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cache
+from itertools import pairwise
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -14,7 +15,10 @@ BAND_EDGES_HZ = np.array(
 # White noise, pink noise and a room's rumble: their power falls as frequency to these powers.
 NOISE_SLOPES = np.array([0, 1, 1.5])
 _FFT, _HOP = 512, 128
-_LONG_FFT, _RUMBLE = 4096, slice(2, 7)  # about 6 to 25 Hz
+_SHORT_FFT, _LONG_FFT = 256, 1024
+_DECAY_EDGES = [5, 13, 25, 40, 60]  # 300 to 3,750 Hz
+_VALLEY_HZ = np.append(np.geomspace(62, 1000, 9), np.linspace(1300, 7400, 16))
+_VALLEY_EDGES = np.round(_VALLEY_HZ * _LONG_FFT / RATE).astype(int)
 _EDGES = np.round(BAND_EDGES_HZ * _FFT / RATE).astype(int)
 _MOST_FRAMES = 4000  # spread over a long recording
 _QUIETEST = 0.02
@@ -29,24 +33,35 @@ class Channel:
     bandwidth_hz: float  # where the spectrum drops off a cliff, whatever the sample rate
     plateau: float  # the share of samples near the peak, which clipping raises at any gain
     crest_db: float  # the peaks' height, which clipping lowers even if a filter then tilts them
-    rumble_db: float  # the power far under any voice's pitch
+    decay_db: float  # the steepest falls within 32 ms, which an echo softens
     bands_db: list[float]  # the mean of a bin in each band
     floors_db: list[float]  # the same in each band's quietest moments
+    valleys_db: list[float]  # between the harmonics, in narrower bands
 
     def noise_db(self, bandwidth_hz: float) -> np.ndarray:
         """For each of `NOISE_SLOPES`, the most such noise that fits under every band's floor."""
         heard = max(2, bands_under(min(bandwidth_hz, self.bandwidth_hz)))
         return (self.floors_db - _colours_db())[:, :heard].min(1)
 
+    def even_noise_db(self, bandwidth_hz: float) -> np.ndarray:
+        """For each of `NOISE_SLOPES`, how high the valleys lie, less twice their unevenness.
+
+        Breath passes through the mouth and takes on its formants. A room's noise does not.
+        """
+        heard = max(2, int(np.sum(_VALLEY_HZ[1:] <= min(bandwidth_hz, self.bandwidth_hz))))
+        centres_db = _decibels(np.sqrt(_VALLEY_HZ[1:] * _VALLEY_HZ[:-1]) / 1000)
+        levelled = (self.valleys_db + NOISE_SLOPES[:, None] * centres_db)[:, :heard]
+        low, high = np.quantile(levelled, [0.1, 0.9], axis=1)
+        return low - 2 * (high - low)
+
 
 def measure_channel(voice: np.ndarray) -> Channel:
     """Of a trimmed recording."""
-    frames = sliding_window_view(np.pad(voice, (0, max(0, _FFT - len(voice)))), _FFT)
+    frames = _frames(voice, _FFT)
     frames = frames[:: max(_HOP, len(frames) // _MOST_FRAMES)]
     sounding = np.count_nonzero(frames, axis=1)  # digital silence says nothing about noise
     frames = frames[sounding >= 0.9 * np.median(sounding[sounding > 0])]
-    window = np.blackman(_FFT).astype(np.float32)
-    power = np.square(np.abs(np.fft.rfft((frames - frames.mean(1, keepdims=True)) * window)))
+    power = _power(frames)
     power /= power.sum(1).mean() + 1e-30
     bands, some = _by_band(power), voice[:: len(voice) // 2**20 + 1]
     magnitude = np.abs(some - some.mean())
@@ -55,9 +70,10 @@ def measure_channel(voice: np.ndarray) -> Channel:
         _bandwidth(power.mean(0)),
         round(float(np.mean(magnitude > 0.85 * peak)), 4),
         round(float(_decibels(peak**2 / (some.var() + 1e-30))), 1),
-        _rumble_db(voice),
+        _decay_db(voice),
         _decibels(bands.mean(0)).round(1).tolist(),
         _decibels(np.quantile(bands, _QUIETEST, axis=0)).round(1).tolist(),
+        _valleys_db(voice),
     )
 
 
@@ -65,11 +81,33 @@ def bands_under(hz: float) -> int:
     return int(np.sum(BAND_EDGES_HZ[1:] <= hz))
 
 
-def _rumble_db(voice: np.ndarray) -> float:
-    frames = sliding_window_view(np.pad(voice, (0, max(0, _LONG_FFT - len(voice)))), _LONG_FFT)
-    frames = frames[:: max(_LONG_FFT // 2, len(frames) // (_MOST_FRAMES // 10))] - voice.mean()
-    power = np.square(np.abs(np.fft.rfft(frames * np.hanning(_LONG_FFT)))).sum(0)
-    return round(float(_decibels(power[_RUMBLE].sum() / (power.sum() + 1e-30))), 1)
+def _decay_db(voice: np.ndarray) -> float:
+    frames = _frames(voice, _SHORT_FFT)
+    hop, lag = _SHORT_FFT // 4, 2 * _SHORT_FFT
+    starts = np.arange(0, max(1, len(frames) - lag), max(hop, len(frames) // _MOST_FRAMES))
+    before, after = (
+        _decibels(np.add.reduceat(_power(frames[at])[:, : _DECAY_EDGES[-1]], _DECAY_EDGES[:-1], 1))
+        for at in (starts, np.minimum(starts + lag, len(frames) - 1))
+    )
+    return round(float(np.quantile(before - after, 0.99, axis=0).mean()), 1)
+
+
+def _valleys_db(voice: np.ndarray) -> list[float]:
+    frames = _frames(voice, _LONG_FFT)
+    power = _power(frames[:: max(_LONG_FFT // 4, 4 * len(frames) // _MOST_FRAMES)])
+    power /= power[:, _VALLEY_EDGES[0] :].sum(1).mean() + 1e-30
+    valleys = [np.quantile(power[:, low:high], 0.15) for low, high in pairwise(_VALLEY_EDGES)]
+    return _decibels(np.array(valleys)).round(1).tolist()
+
+
+def _frames(voice: np.ndarray, size: int) -> np.ndarray:
+    """One from each sample on."""
+    return sliding_window_view(np.pad(voice, (0, max(0, size - len(voice)))), size)
+
+
+def _power(frames: np.ndarray) -> np.ndarray:
+    window = np.blackman(frames.shape[1]).astype(np.float32)
+    return np.square(np.abs(np.fft.rfft((frames - frames.mean(1, keepdims=True)) * window)))
 
 
 @cache

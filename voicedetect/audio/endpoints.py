@@ -11,7 +11,7 @@ _ROOM = 30  # the shortest stretch that shows a room's noise
 _STEADY_DB, _ROOM_BELOW_DB, _ABOVE_ROOM_DB, _BELOW_PEAK_DB = 5.0, 20.0, 6.0, 40.0
 _LONGEST_CLICK, _LONGEST_CLOSURE = 15, 25
 _LONGEST_KNOCK, _SET_APART = 50, 60
-_PAUSE_BELOW_DB = 35.0
+_PAUSE_BELOW_DB, _LONGEST_PAUSE, _KEPT_PAUSE = 35.0, 40, 16
 _MARGIN = 3
 _BLOCK = 4096
 
@@ -43,12 +43,15 @@ def voice_region(samples: np.ndarray) -> slice:
     )
 
 
-def longest_pause_s(voice: np.ndarray) -> float:
+def with_short_pauses(voice: np.ndarray) -> np.ndarray:
+    """Without the middle of each long pause, where a detector would judge the room."""
     levels = _levels(voice)
     if len(levels) < 2 * _ROOM:
-        return 0.0
+        return voice
     loud = np.flatnonzero(levels > _peak(levels) - _PAUSE_BELOW_DB)
-    return float(np.diff(loud).max() - 1) * _HOP / RATE
+    before = np.flatnonzero(np.diff(loud) > _LONGEST_PAUSE)
+    cuts = np.stack([loud[before] + _KEPT_PAUSE // 2, loud[before + 1] - _KEPT_PAUSE // 2], axis=1)
+    return np.concatenate(np.split(voice, cuts.ravel() * _HOP)[::2])
 
 
 def _peak(levels: np.ndarray) -> float:

@@ -1,70 +1,51 @@
 """Finds recordings that share a stretch of sound, in time linear in their number.
 
-A recording's landmarks are the samples that are the largest within 15 ms. They depend only on the
-sound around them, so two cuts of one recording share them, at any gain and rate. Recordings are
-compared only if a run of gaps between their landmarks is the same.
+Peaks need the shorter overlap, and no pitch. The pitch contour survives a lossy codec.
 """
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import combinations
+from typing import Any
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
-from voicedetect.audio import RATE
+from voicedetect.audio import contours, peaks
 
-_REACH = RATE * 15 // 1000
-_GAPS, _GAP_STEP = 4, 8
-_SLACK = 2  # samples by which resampling or a codec may move a landmark
-_FEWEST_SHARED, _LEAST_SHARE = 8, 0.4
-_COMMONPLACE = 64  # a run of gaps that so many have, such as a test tone's, singles out nobody
-_BLOCK = 1 << 20
+Pair = tuple[int, int]
+Keys = Iterable[tuple[tuple[int, ...], int]]  # each with its place in the recording
+
+_COMMONPLACE = 32  # a key that so many have, such as a test tone's, singles out nobody
 
 
-def landmarks(samples: np.ndarray) -> list[int]:
-    from scipy.ndimage import maximum_filter1d
-    from scipy.signal import firwin
-
-    # A band that every codec keeps.
-    band = firwin(63, [400, 2400], pass_zero=False, fs=RATE).astype(np.float32)
-    found = []
-    for start in range(0, len(samples), _BLOCK):
-        first = max(0, start - 2 * _REACH)
-        size = np.abs(np.convolve(samples[first : start + _BLOCK + 2 * _REACH], band, "same"))
-        peaks = first + np.flatnonzero(
-            (size == maximum_filter1d(size, 2 * _REACH + 1)) & (size > 1e-7)
-        )
-        found += peaks[(peaks >= start) & (peaks < start + _BLOCK)].tolist()
-    # Equal peaks, as in a synthetic tone, are no landmarks.
-    return [
-        at for before, at in zip([-_REACH - 1, *found], found, strict=False) if at - before > _REACH
-    ]
+def landmarks(samples: np.ndarray) -> list[Any]:
+    """Plain values that two cuts of one recording share, and from which no word can be heard."""
+    return [peaks.peaks(samples), contours.contour(samples)]
 
 
-def overlapping_pairs(recordings: Sequence[Sequence[int]]) -> Iterator[tuple[int, int]]:
+def overlapping_pairs(recordings: Sequence[Sequence[Any]]) -> list[Pair]:
     """The positions of those among the recordings' `landmarks` that overlap, the lower first."""
-    marks = [np.asarray(recording) for recording in recordings]
+    by_peaks = _aligned([np.asarray(own) for own, _ in recordings], peaks.keys, peaks.agree)
+    tracks = [contours.from_text(own) for _, own in recordings]
+    return sorted({*by_peaks, *_aligned(tracks, contours.keys, contours.agree)})
+
+
+def _aligned(
+    marks: list[np.ndarray],
+    keys: Callable[[np.ndarray], Keys],
+    agree: Callable[[np.ndarray, np.ndarray, int], bool],
+) -> Iterator[Pair]:
+    """Two recordings are compared only if they share a key, and at the shift that it gives."""
     places = defaultdict(list)
     for number, own in enumerate(marks):
-        if len(own) > _GAPS:
-            runs = sliding_window_view(np.diff(own) // _GAP_STEP, _GAPS).tolist()
-            for run, at in zip(runs, own.tolist(), strict=False):
-                places[tuple(run)].append((number, at))
+        for key, at in keys(own):
+            places[key].append((number, at))
     tried, found = set(), set()
-    for same_run in (group for group in places.values() if len(group) <= _COMMONPLACE):
-        for (first, at), (second, there) in combinations(same_run, 2):
+    for alike in (group for group in places.values() if len(group) <= _COMMONPLACE):
+        for (first, at), (second, there) in combinations(alike, 2):
             pair, shift = (first, second), there - at
             if first != second and pair not in found and (pair, shift) not in tried:
                 tried.add((pair, shift))
-                if _agree(marks[first] + shift, marks[second]):
+                if agree(marks[first], marks[second], shift):
                     found.add(pair)
                     yield pair
-
-
-def _agree(first: np.ndarray, second: np.ndarray) -> bool:
-    """Wherever both have sound."""
-    both = first[slice(*np.searchsorted(first, [second[0] - _SLACK, second[-1] + _SLACK + 1]))]
-    nearest = second[np.searchsorted(second, both - _SLACK).clip(max=len(second) - 1)]
-    shared = np.count_nonzero(np.abs(nearest - both) <= _SLACK)
-    return bool(shared >= max(_FEWEST_SHARED, _LEAST_SHARE * len(both)))

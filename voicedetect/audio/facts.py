@@ -7,9 +7,8 @@ import numpy as np
 
 from voicedetect.audio import RATE
 from voicedetect.audio.conditions import Channel, measure_channel
-from voicedetect.audio.endpoints import longest_pause_s
+from voicedetect.audio.endpoints import with_short_pauses
 from voicedetect.audio.listener import listen
-from voicedetect.audio.prepare import trimmed
 
 
 @dataclass(frozen=True)
@@ -17,16 +16,15 @@ class Facts:
     channel: Channel
     voice: float  # the probability that it is one
     speech: float  # the probability that it is speech, and no held vowel
-    seconds: float  # once trimmed
-    pause_s: float  # the longest
+    seconds: float  # once trimmed, and without long pauses
     codec: str
     kbps: float  # of a lossy codec; otherwise 0
 
     @classmethod
-    def measure(cls, samples: np.ndarray, codec: str, kbps: float) -> Self:
-        voice = trimmed(samples)
-        timing = len(voice) / RATE, longest_pause_s(voice)
-        return cls(measure_channel(voice), *listen(voice), *timing, codec, kbps)
+    def measure(cls, voice: np.ndarray, codec: str = "", kbps: float = 0.0) -> Self:
+        """Of a trimmed recording."""
+        heard = with_short_pauses(voice)
+        return cls(measure_channel(heard), *listen(voice), len(heard) / RATE, codec, kbps)
 
     @classmethod
     def from_plain(cls, plain: dict[str, Any]) -> Self:

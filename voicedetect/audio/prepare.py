@@ -6,7 +6,7 @@ import numpy as np
 import soxr
 
 from voicedetect.audio import FULL_BAND_HZ, RATE
-from voicedetect.audio.endpoints import voice_region
+from voicedetect.audio.endpoints import voice_region, with_short_pauses
 from voicedetect.errors import UnusableAudio, require, require_between
 
 MIN_SECONDS = 0.25
@@ -15,6 +15,7 @@ BACKGROUND_DBFS = -55.0  # a sound this faint that never varies is an open micro
 _STEADY_DB = 6.0
 TRIM_BELOW_PEAK_DB = 40.0
 TARGET_DBFS = -26.0
+LOW_CUT_HZ = 60  # under any voice; what lies there tells only of the room and the microphone
 _WINDOW = RATE // 50
 _BLOCK = 1 << 20
 
@@ -24,18 +25,23 @@ class Preparation:
     trim: bool = True
     normalize: bool = True
     bandwidth_hz: int = FULL_BAND_HZ
-    find_voice: bool = True  # when trimming, past room noise and clicks; format 1 did not
+    low_cut_hz: int = LOW_CUT_HZ
+    find_voice: bool = True  # when trimming, past room noise, clicks and pauses; format 1 did not
 
     def __post_init__(self) -> None:
         for name in ("trim", "normalize", "find_voice"):
             require(isinstance(getattr(self, name), bool), f"audio.{name} must be true or false.")
         require_between("audio.bandwidth_hz", self.bandwidth_hz, 2000, FULL_BAND_HZ)
+        if self.low_cut_hz != 0:
+            require_between("audio.low_cut_hz, unless it is 0,", self.low_cut_hz, 20, 500)
 
     def __call__(self, samples: np.ndarray) -> np.ndarray:
         # Trimmed first, so that added silence cannot shift the resampler's grid.
-        if self.trim:
-            samples = trimmed(samples) if self.find_voice else samples[sound_span(samples)]
-        samples = low_pass(samples, self.bandwidth_hz)
+        if self.trim and self.find_voice:
+            samples = with_short_pauses(trimmed(samples))
+        elif self.trim:
+            samples = samples[sound_span(samples)]
+        samples = low_cut(low_pass(samples, self.bandwidth_hz), self.low_cut_hz)
         if self.normalize:
             samples = samples - np.float32(samples.mean(dtype=np.float64))
             samples *= np.float32(10 ** ((TARGET_DBFS - level_dbfs(samples)) / 20))
@@ -48,8 +54,8 @@ def trimmed(samples: np.ndarray) -> np.ndarray:
     return voice[sound_span(voice)]
 
 
-def check_usable(samples: np.ndarray) -> None:
-    """Judges by energy alone, so whispered and aphonic voices pass."""
+def check_usable(samples: np.ndarray) -> np.ndarray:
+    """Returns them trimmed. Judges by energy alone, so whispered and aphonic voices pass."""
     too_short = UnusableAudio(f"too short (under {MIN_SECONDS} s of sound)")
     if len(samples) < MIN_SECONDS * RATE:
         raise too_short
@@ -63,6 +69,7 @@ def check_usable(samples: np.ndarray) -> None:
         raise too_short
     if np.percentile(levels, 95) < min(BACKGROUND_DBFS, np.percentile(levels, 20) + _STEADY_DB):
         raise UnusableAudio("silent (only faint, steady noise)")
+    return sound
 
 
 def level_dbfs(samples: np.ndarray) -> float:
@@ -80,6 +87,15 @@ def low_pass(samples: np.ndarray, cutoff_hz: float) -> np.ndarray:
     narrow = soxr.resample(samples, RATE, 2 * cutoff_hz)
     restored = soxr.resample(narrow, 2 * cutoff_hz, RATE)[: len(samples)]
     return np.pad(restored, (0, len(samples) - len(restored)))
+
+
+def low_cut(samples: np.ndarray, cutoff_hz: float) -> np.ndarray:
+    """Takes 8 dB off the cutoff and 35 dB off a sixth below it, and nothing a sixth above."""
+    if not cutoff_hz:
+        return samples
+    rate, margin = 2.5 * cutoff_hz, RATE // 4
+    slow = soxr.resample(np.pad(samples, margin, "reflect"), RATE, rate, "LQ")
+    return samples - soxr.resample(slow, rate, RATE, "LQ")[margin : margin + len(samples)]
 
 
 def sound_span(samples: np.ndarray) -> slice:

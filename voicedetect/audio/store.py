@@ -18,13 +18,13 @@ from voicedetect.audio.effects import Compressed, Effect
 from voicedetect.audio.excerpts import landmarks
 from voicedetect.audio.facts import Facts
 from voicedetect.audio.listener import WEIGHTS
-from voicedetect.audio.prepare import check_usable, level_dbfs
+from voicedetect.audio.prepare import check_usable, level_dbfs, trimmed
 from voicedetect.errors import UnusableAudio, UserError
 from voicedetect.progress import progress
 from voicedetect.storage.cache import Cache, read_record, write_record
 from voicedetect.storage.digests import fingerprint
 
-VERSION = 2  # raise when decoding, preparation or a measurement changes
+VERSION = 3  # raise when decoding, preparation or a measurement changes
 DECODERS = {"av": av.__version__, "soxr": soxr.__version__}
 COLUMNS = [
     *("digest", "signature", "landmarks", "rate", "duration", "level", "clipped"),
@@ -65,7 +65,8 @@ class AudioStore:
         coding = ("mp3", float(effect.kbps)) if isinstance(effect, Compressed) else ("", 0.0)
         for path, digest in zip(paths, digests, strict=True):
             if (plain := read_record(file := folder / f"{digest}-{effect.key}.json")) is None:
-                plain = Facts.measure(effect(self.samples(path, digest), digest), *coding).plain()
+                voice = trimmed(effect(self.samples(path, digest), digest))
+                plain = Facts.measure(voice, *coding).plain()
                 write_record(file, plain)
             found.append(Facts.from_plain(plain))
         return found
@@ -96,7 +97,7 @@ def _survey(path: Path, folder: Path) -> dict[str, Any]:
         if (known := read_record(file)) is not None:
             return known
         audio = decode(path)
-        check_usable(audio.samples)
+        voice = check_usable(audio.samples)
     except UnusableAudio as problem:
         return {"problem": str(problem)}
     row = {
@@ -107,7 +108,7 @@ def _survey(path: Path, folder: Path) -> dict[str, Any]:
         "duration": round(len(audio.samples) / RATE, 4),
         "level": round(level_dbfs(audio.samples), 2),
         "clipped": audio.clipped,
-        "facts": Facts.measure(audio.samples, audio.codec, audio.kbps).plain(),
+        "facts": Facts.measure(voice, audio.codec, audio.kbps).plain(),
         "remark": audio.remark,
         "problem": "",
     }

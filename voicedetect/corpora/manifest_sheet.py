@@ -77,6 +77,10 @@ def column_notes(sheet: Sheet, headers: Headers) -> list[str]:
     for ours in ("speaker", "sex", "age", "date", "site", "fold", "split", "start", "channel"):
         if ours not in {*sheet.columns, *headers.chosen} and (similar := resembling(ours, unused)):
             notes.append(f"If {similar[0]!r} is the {ours}, set {setting(ours, similar[0])}.")
+    for name, column in sheet.unused.items():
+        sides = {selections.SIDES.get(cells.word_of(cell)) for cell in column}
+        if sides == {"train", "test"} and name not in resembling("split", unused):
+            notes.append(f"If {name!r} is the split, set {setting('split', name)}.")
     return notes
 
 

@@ -24,6 +24,14 @@ def write_checkpoint(path: Path, content: dict[str, Any]) -> None:
         scratch.write_bytes(buffer.getbuffer())
 
 
+def require_no_other_file(path: Path) -> None:
+    if path.is_file() and path.stat().st_size:
+        try:
+            read_checkpoint(path)
+        except UserError as error:
+            raise UserError(f"{path} exists, and is no checkpoint. Choose another name.") from error
+
+
 def is_whole(path: Path) -> bool:
     try:
         with zipfile.ZipFile(path) as archive:

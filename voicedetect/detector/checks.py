@@ -18,6 +18,7 @@ _BAND_MARGIN_DB = 10.0
 _TASKS = {"vowel": "a held vowel", "speech": "running speech"}
 _RETRAIN = "or train on such recordings"
 _CLIPPED = "clipped (record it again at a lower gain, or further from the microphone)"
+_NOISY = f"too noisy (record in a quieter room or nearer the microphone, {_RETRAIN})"
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,7 @@ class _Excess:
 
 _EXCESSES = {
     "flatness_db": _Excess(lambda facts, _: -facts.channel.crest_db, 1.5, _CLIPPED),
+    "noise_db": _Excess(lambda facts, heard_hz: facts.channel.noise_db(heard_hz), 2.0, _NOISY),
     # A vowel that cannot be held for long is a symptom.
     "shortness_db": _Excess(
         lambda facts, _: -10 * np.log10(facts.seconds),
@@ -39,25 +41,21 @@ _EXCESSES = {
         "too short (much shorter than the training recordings; record the whole task)",
         task="speech",
     ),
-    "pause_ds": _Excess(
-        lambda facts, _: 10 * facts.pause_s,
-        3.0,
-        "interrupted (a longer pause than in the training recordings; choose one take with "
-        "#t=START,END after the path)",
-    ),
     # In a held vowel, the quietest moments are the voice itself.
     "floors_db": _Excess(
         lambda facts, heard_hz: facts.channel.floors_db[: bands_under(heard_hz)],
         4.0,
-        f"too noisy (hum, a fan or an echo fills the pauses; record in a quieter room, {_RETRAIN})",
+        f"too noisy (hum or a fan fills the pauses; record in a quieter room, {_RETRAIN})",
         task="speech",
     ),
-    # Scattering has wavelets down there, and its decisions follow them.
-    "low_cut_db": _Excess(
-        lambda facts, _: -facts.channel.rumble_db,
-        3.0,
-        "unlike the training recordings (far less sound under 25 Hz; turn off the low-cut filter, "
-        f"{_RETRAIN})",
+    "even_noise_db": _Excess(
+        lambda facts, heard_hz: facts.channel.even_noise_db(heard_hz), 0.0, _NOISY, task="vowel"
+    ),
+    "echo_db": _Excess(
+        lambda facts, _: -facts.channel.decay_db,
+        0.0,
+        f"too much echo (record nearer the microphone or in a softer room, {_RETRAIN})",
+        task="speech",
     ),
 }
 
@@ -71,7 +69,6 @@ class Limits:
     kbps: float = _USUAL_KBPS
     plateau: float = _USUAL_PLATEAU
     task: str | None = None
-    noise_db: list[float] | None = None  # for each colour of noise
     bands_db: list[list[float]] | None = None  # the lowest and highest level of each band
     most: dict[str, Any] = field(default_factory=dict)  # of each of the `_EXCESSES`
 
@@ -116,7 +113,6 @@ class Limits:
             kbps=min([_USUAL_KBPS, *(0.8 * rate for rate in rates if rate < np.inf)]),
             plateau=max(_USUAL_PLATEAU, 1.5 * max(plateaus)),
             task=task,
-            noise_db=most(lambda facts, hz: facts.channel.noise_db(hz)).round(1).tolist(),
             most={
                 name: (most(excess.measure) + excess.margin).round(1).tolist()
                 for name, excess in _EXCESSES.items()
@@ -151,11 +147,6 @@ class Limits:
         heard = "speech" if facts.speech > 0.5 else "vowel"
         if self.task not in (None, heard) and max(facts.speech, 1 - facts.speech) > _OTHER_TASK:
             return f"wrong task (this is {_TASKS[heard]}; record {_TASKS[str(self.task)]})"
-        if self.noise_db and (excess := (channel.noise_db(heard_hz) - self.noise_db).max()) > 0:
-            return (
-                f"too noisy ({max(excess, 1):.0f} dB more than this detector is known to "
-                f"withstand; record in a quieter room or nearer the microphone, {_RETRAIN})"
-            )
         for name, most in self.most.items():
             if np.any(np.greater(_EXCESSES[name].measure(facts, heard_hz), most)):
                 return _EXCESSES[name].objection

@@ -14,7 +14,7 @@ from torch import Tensor, nn
 
 from voicedetect.audio.facts import Facts
 from voicedetect.audio.prepare import Preparation, check_usable
-from voicedetect.detector.checkpoint import read_checkpoint, write_checkpoint
+from voicedetect.detector.checkpoint import read_checkpoint, require_no_other_file, write_checkpoint
 from voicedetect.detector.checks import Limits
 from voicedetect.detector.devices import choose_device
 from voicedetect.detector.private import hide_paths, read_private, restore_paths, write_private
@@ -76,6 +76,8 @@ class Detector(nn.Module):
         self.frontend, self.view = frontend, view
         self.standardiser = Standardiser(classifier.shape, view.has_time_axis)
         self.classifier = classifier
+        # Standardising would blow up whatever the low cut has left in these channels.
+        self._unheard = np.flatnonzero(np.less(frontend.band_hz(), preparation.low_cut_hz)).tolist()
         self.limits = Limits.usual(preparation.bandwidth_hz)
         self.card: dict[str, Any] = {}
         # Digests, by which an evaluation recognises them. The speakers' stay out of checkpoints.
@@ -120,6 +122,7 @@ class Detector(nn.Module):
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes the checkpoint, which is fit to share, and beside it a file that is not."""
         file, paths = Path(path).expanduser(), list[str]()
+        require_no_other_file(file)
         content = {
             **{key: hide_paths(describe(getattr(self, key)).plain(), paths) for key in _PARTS},
             "preparation": asdict(self.preparation),
@@ -152,6 +155,8 @@ class Detector(nn.Module):
 
     def cut(self, features: Tensor) -> Tensor:
         """One recording's (C, F) features to its examples."""
+        if self._unheard:
+            features = features.index_fill(0, features.new_tensor(self._unheard).long(), 0)
         # The layout decides how sums round, and must not depend on where features came from.
         return self.view.examples(features.contiguous(), self.frontend)
 
@@ -190,10 +195,8 @@ class Detector(nn.Module):
     @torch.no_grad()
     def _analyse(self, source: Path | np.ndarray, sample_rate: int | None, check: bool) -> Analysis:
         audio = read(source, sample_rate, self.preparation.bandwidth_hz)
-        check_usable(audio.samples)
-        if check and (
-            objection := self.objection(Facts.measure(audio.samples, audio.codec, audio.kbps))
-        ):
+        voice = check_usable(audio.samples)
+        if check and (objection := self.objection(Facts.measure(voice, audio.codec, audio.kbps))):
             raise UnusableAudio(objection)
         waveform = torch.from_numpy(self.preparation(audio.samples))
         features = self.frontend.each([waveform.to(self.device)])[0].contiguous()

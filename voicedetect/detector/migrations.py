@@ -16,7 +16,9 @@ def _from_format_1(content: Content) -> Content:
         card["settings"] = settings_from_format_1(card["settings"])
     audio = dict(content["training_digests"])
     speakers = {kind: audio.pop(kind) for kind in ("speakers", "pairs") if kind in audio}
-    content = content | {"preparation": {**content["preparation"], "find_voice": False}}
+    content = content | {
+        "preparation": {**content["preparation"], "find_voice": False, "low_cut_hz": 0}
+    }
     known = {"training_audio": audio, "training_speakers": speakers, "limits": None}
     return content | parts | known | {"target": {"part": "pathology"}, "card": card}
 

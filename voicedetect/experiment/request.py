@@ -73,7 +73,9 @@ def read_recipe(config: Config) -> Recipe:
 
 
 def read_preparation(config: Config) -> Preparation:
-    audio = {k: v for k, v in section(config, "audio").items() if (k, v) != ("bandwidth_hz", None)}
+    audio = {k: v for k, v in section(config, "audio").items() if v is not None or "_hz" not in k}
+    if not audio.get("normalize", True):
+        audio.setdefault("low_cut_hz", 0)
     return construct(Preparation, {"audio": audio}, "audio")
 
 

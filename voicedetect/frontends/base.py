@@ -1,6 +1,7 @@
 """The contract of a front end."""
 
 import hashlib
+import math
 from collections.abc import Sequence
 from enum import Enum
 from importlib import import_module
@@ -78,6 +79,10 @@ class FrontEnd(Part, nn.Module):
     def row_hz(self) -> list[float] | None:
         """The frequencies of the leading channels that form a spectrum, if any do."""
         return None
+
+    def band_hz(self) -> list[float]:
+        """For each channel that hears one narrow band alone, its centre. Infinite for others."""
+        return [math.inf] * self.channels
 
     def library_version(self) -> str:
         """The version of an outside program that decides the output."""

@@ -31,12 +31,16 @@ class Summary(FrontEnd):
         return {"source": describe(self.inner).plain()}
 
     def channel_names(self) -> list[str]:
-        names = self.inner.channel_names()
-        if self.inner.output is Output.VECTOR:
-            return names
-        edges = [0, *accumulate(self.inner.blocks())]
-        blocks = [names[start:stop] for start, stop in pairwise(edges)]
-        return [f"{name}_{of}" for block in blocks for of in ("mean", "sd") for name in block]
+        return [name + statistic for name, statistic in self._summed(self.inner.channel_names())]
+
+    def band_hz(self) -> list[float]:
+        return [hz for hz, _ in self._summed(self.inner.band_hz())]
+
+    def _summed(self, by_channel: list[Any]) -> list[tuple[Any, str]]:
+        """In the order of our own channels, each with the ending of its name."""
+        endings = [""] if self.inner.output is Output.VECTOR else ["_mean", "_sd"]
+        blocks = (by_channel[a:b] for a, b in pairwise([0, *accumulate(self.inner.blocks())]))
+        return [(value, ending) for block in blocks for ending in endings for value in block]
 
     def transform(self, waveforms: list[Tensor]) -> list[Tensor]:
         if self.inner.output is Output.VECTOR:
@@ -72,6 +76,9 @@ class Fusion(FrontEnd):
 
     def channel_names(self) -> list[str]:
         return [f"{part}_{name}" for part, s in self.named.items() for name in s.channel_names()]
+
+    def band_hz(self) -> list[float]:
+        return [hz for piece in self.pieces() for hz in piece.band_hz()]
 
     def pieces(self) -> list[FrontEnd]:
         return list(self.summaries)  # type: ignore[arg-type]

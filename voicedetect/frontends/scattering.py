@@ -110,6 +110,9 @@ class Scattering(FrontEnd):
     def row_hz(self) -> list[float]:
         return [path[0] for path in self.path_hz if len(path) == 1]
 
+    def band_hz(self) -> list[float]:
+        return [path[0] for path in self.path_hz]
+
     def channel_names(self) -> list[str]:
         return [f"s{len(path)}_{'_'.join(f'{hz:.5g}' for hz in path)}_hz" for path in self.path_hz]
 

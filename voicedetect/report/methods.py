@@ -77,6 +77,8 @@ def _prepared(audio: dict[str, Any]) -> str:
         "mixed to mono",
         "resampled to 16 kHz",
         *["trimmed of silence at both ends"] * audio["trim"],
+        *["cut at long pauses"] * (audio["trim"] and audio.get("find_voice", False)),
+        *[f"high-passed at {audio.get('low_cut_hz')} Hz"] * bool(audio.get("low_cut_hz")),
         *["normalised in level"] * audio["normalize"],
     ]
     return f"Audio was {', '.join(steps)} and used up to {audio['bandwidth_hz']} Hz."

@@ -7,6 +7,7 @@ from pathlib import Path
 from voicedetect.corpora.download.transfer import fetch_file
 from voicedetect.corpora.download.unpacking import unpack
 from voicedetect.errors import require, some_of
+from voicedetect.storage.owned import retire
 
 URL = "https://physionet.org/static/published-projects/voiced/voiced-database-1.0.0.zip"
 CREDIT = (
@@ -29,6 +30,9 @@ def download(folder: Path, url: str, diagnoses: list[str]) -> None:
 
     archive = folder / ".downloads" / "voiced.partial"
     fetch_file(url, archive)
+    for file in (folder / name for name in _faults(folder)):
+        if file.exists():
+            retire(file)  # it may hold someone's corrections
     unpack(archive, destination)
     faults = _faults(folder)
     for name in faults:
