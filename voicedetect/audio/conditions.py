@@ -16,6 +16,7 @@ BAND_EDGES_HZ = np.array(
 NOISE_SLOPES = np.array([0, 1, 1.5])
 _FFT, _HOP = 512, 128
 _SHORT_FFT, _LONG_FFT = 256, 1024
+_PERIODS = slice(RATE // 500, RATE // 60)
 _DECAY_EDGES = [5, 13, 25, 40, 60]  # 300 to 3,750 Hz
 _VALLEY_HZ = np.append(np.geomspace(62, 1000, 9), np.linspace(1300, 7400, 16))
 _VALLEY_EDGES = np.round(_VALLEY_HZ * _LONG_FFT / RATE).astype(int)
@@ -34,6 +35,7 @@ class Channel:
     plateau: float  # the share of samples near the peak, which clipping raises at any gain
     crest_db: float  # the peaks' height, which clipping lowers even if a filter then tilts them
     decay_db: float  # the steepest falls within 32 ms, which an echo softens
+    aperiodic_db: float  # what does not repeat from period to period, in the loud moments
     bands_db: list[float]  # the mean of a bin in each band
     floors_db: list[float]  # the same in each band's quietest moments
     valleys_db: list[float]  # between the harmonics, in narrower bands
@@ -42,6 +44,11 @@ class Channel:
         """For each of `NOISE_SLOPES`, the most such noise that fits under every band's floor."""
         heard = max(2, bands_under(min(bandwidth_hz, self.bandwidth_hz)))
         return (self.floors_db - _colours_db())[:, :heard].min(1)
+
+    @property
+    def floor_db(self) -> float:
+        """All bands' quietest moments together."""
+        return float(_decibels(10 ** (np.array(self.floors_db) / 10) @ np.diff(_EDGES)))
 
     def even_noise_db(self, bandwidth_hz: float) -> np.ndarray:
         """For each of `NOISE_SLOPES`, how high the valleys lie, less twice their unevenness.
@@ -71,6 +78,7 @@ def measure_channel(voice: np.ndarray) -> Channel:
         round(float(np.mean(magnitude > 0.85 * peak)), 4),
         round(float(_decibels(peak**2 / (some.var() + 1e-30))), 1),
         _decay_db(voice),
+        _aperiodic_db(voice),
         _decibels(bands.mean(0)).round(1).tolist(),
         _decibels(np.quantile(bands, _QUIETEST, axis=0)).round(1).tolist(),
         _valleys_db(voice),
@@ -90,6 +98,18 @@ def _decay_db(voice: np.ndarray) -> float:
         for at in (starts, np.minimum(starts + lag, len(frames) - 1))
     )
     return round(float(np.quantile(before - after, 0.99, axis=0).mean()), 1)
+
+
+def _aperiodic_db(voice: np.ndarray) -> float:
+    frames, size = _frames(voice, _LONG_FFT), 2 * _LONG_FFT
+    frames = frames[:: max(_LONG_FFT // 4, 4 * len(frames) // _MOST_FRAMES)]
+    window = np.hanning(_LONG_FFT)
+    power = np.square(np.abs(np.fft.rfft(frames * window, size)))
+    power[:, : size * 60 // RATE] = power[:, size * 4000 // RATE :] = 0
+    correlation = np.fft.irfft(power[power.sum(1) >= power.sum(1).max() / 30])
+    taper = np.fft.irfft(np.square(np.abs(np.fft.rfft(window, size))))
+    periodic = correlation[:, _PERIODS] / (correlation[:, :1] + 1e-30) * taper[0] / taper[_PERIODS]
+    return round(float(_decibels(np.clip(1 - np.median(periodic.max(1)), 1e-4, 1))), 1)
 
 
 def _valleys_db(voice: np.ndarray) -> list[float]:

@@ -24,7 +24,8 @@ from voicedetect.progress import progress
 from voicedetect.storage.cache import Cache, read_record, write_record
 from voicedetect.storage.digests import fingerprint
 
-VERSION = 3  # raise when decoding, preparation or a measurement changes
+VERSION = 3  # raise when decoding or preparation changes
+_FACTS_VERSION = 2  # and this when a measurement does
 DECODERS = {"av": av.__version__, "soxr": soxr.__version__}
 COLUMNS = [
     *("digest", "signature", "landmarks", "rate", "duration", "level", "clipped"),
@@ -88,7 +89,10 @@ class AudioStore:
 
     def _folder(self) -> Path:
         listener = zlib.crc32(WEIGHTS.read_bytes())
-        return self.cache.subfolder("facts") / fingerprint(VERSION, DECODERS, listener)[:8]
+        return (
+            self.cache.subfolder("facts")
+            / fingerprint(VERSION, _FACTS_VERSION, DECODERS, listener)[:8]
+        )
 
 
 def _survey(path: Path, folder: Path) -> dict[str, Any]:

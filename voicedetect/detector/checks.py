@@ -15,6 +15,9 @@ _NEARLY_ALL = 0.9
 _USUAL_BANDWIDTH_SHARE, _USUAL_KBPS, _USUAL_PLATEAU = 0.75, 28.0, 0.15
 _TAIL = 0.005  # of the training recordings may lie beyond each learnt limit
 _BAND_MARGIN_DB = 10.0
+_HIGHEST_PITCH_HZ = 500
+# Healthy SVD vowels stay under -11 dB with noise added at 10 dB, and sentences under -8 at 20.
+_APERIODIC_DB, _MASKED_DB, _SURELY_A_VOICE = -7.0, 8.0, 0.9
 _TASKS = {"vowel": "a held vowel", "speech": "running speech"}
 _RETRAIN = "or train on such recordings"
 _CLIPPED = "clipped (record it again at a lower gain, or further from the microphone)"
@@ -148,21 +151,33 @@ class Limits:
         if self.task not in (None, heard) and max(facts.speech, 1 - facts.speech) > _OTHER_TASK:
             return f"wrong task (this is {_TASKS[heard]}; record {_TASKS[str(self.task)]})"
         for name, most in self.most.items():
-            if np.any(np.greater(_EXCESSES[name].measure(facts, heard_hz), most)):
-                return _EXCESSES[name].objection
+            excess = _EXCESSES[name]
+            is_waived = excess.objection.startswith("too noisy") and _is_breath(facts, heard_hz)
+            if not is_waived and np.any(np.greater(excess.measure(facts, heard_hz), most)):
+                return excess.objection
         return self._strange_band(channel.bands_db)
 
     def _strange_band(self, levels: list[float]) -> str | None:
         for band, (level, lowest, highest) in enumerate(
             zip(levels, *self.bands_db or ([], []), strict=False)
         ):
-            if not lowest <= level <= highest:
+            # A held vowel leaves empty whatever lies under its pitch, or between its harmonics.
+            may_be_empty = self.task == "vowel" and BAND_EDGES_HZ[band + 1] <= _HIGHEST_PITCH_HZ
+            if level > highest or (level < lowest and not may_be_empty):
                 return (
                     f"unlike the training recordings (far {'less' if level < lowest else 'more'} "
                     f"sound at {BAND_EDGES_HZ[band]} to {BAND_EDGES_HZ[band + 1]} Hz; use their "
                     f"microphone without filters, {_RETRAIN})"
                 )
         return None
+
+
+def _is_breath(facts: Facts, heard_hz: int) -> bool:
+    """Whether the voice has far more noise of its own than its room can have added."""
+    channel = facts.channel
+    room_db = channel.floor_db if facts.speech > 0.5 else channel.noise_db(heard_hz).max()
+    is_hoarse = facts.voice > _SURELY_A_VOICE and channel.aperiodic_db > _APERIODIC_DB
+    return is_hoarse and bool(room_db < channel.aperiodic_db - _MASKED_DB)
 
 
 def _upper_limit(values: np.ndarray, count: int) -> np.ndarray:
