@@ -7,7 +7,8 @@ ENV PATH="$VIRTUAL_ENV/bin:$PATH"
 WORKDIR /src
 
 # This layer is rebuilt only when the dependencies change.
-# openSMILE's licence is non-commercial. To add it: --build-arg EXTRAS="--extra ssl --extra opensmile"
+# openSMILE's licence is non-commercial, and Praat's is the GPL. To add them:
+# --build-arg EXTRAS="--extra ssl --extra opensmile --extra praat"
 ARG EXTRAS="--extra ssl"
 COPY pyproject.toml constraints.txt ./
 RUN uv pip install --no-cache --constraint constraints.txt --requirement pyproject.toml $EXTRAS

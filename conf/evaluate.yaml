@@ -15,6 +15,9 @@ speakers_per_class: null
 split_seed: 0
 skip_unusable: false
 mp3_kbps: null            # a rate or [a,list]: also test on MP3-compressed audio
+target:
+  column: null            # for classes or a rating, if it has another name here
+
 trainer:
   accelerator: auto
 out: null                 # a folder of its own under outputs
@@ -29,6 +32,6 @@ hydra:
       usage: voicedetect evaluate checkpoint=FILE data=NAME data.path=PATH [key=value]...
 
       Tests a detector on a corpus, without its training speakers. data= is svd, hupa, voiced,
-      manifest or demo.
+      pvqd, manifest or demo.
 
       $CONFIG

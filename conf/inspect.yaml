@@ -19,6 +19,7 @@ hydra:
     template: |
       usage: voicedetect inspect data=NAME data.path=PATH [key=value]...
 
-      Shows a corpus, its confounds and all its problems. data= is svd, hupa, voiced, manifest or demo.
+      Shows a corpus, its confounds and all its problems. data= is svd, hupa, voiced, pvqd,
+      manifest or demo.
 
       $CONFIG

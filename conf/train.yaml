@@ -23,11 +23,18 @@ split_seed: 0             # cohort and folds
 mp3_kbps: null            # a rate or [a,list]: also test on MP3-compressed audio
 try_degradations: null    # find what noise and codecs a detector withstands; by default with augment
 objective: null           # the metric that a job returns; balanced_accuracy if a sweeper needs one
+reference_ranges: true    # a final detector keeps its cohort's clinical measures, if Praat is installed
+
+threshold:                # one of these sets the operating point, among training speakers
+  sensitivity: null
+  specificity: null
+
 audio:
   trim: true
   normalize: true
   bandwidth_hz: null      # 8000, or the cohort's Nyquist frequency if that is lower
   low_cut_hz: null        # 60, or 0 for none if normalize is false
+
 finetune:                 # for a front end with parameters, where model.fit has no minibatches
   _target_: voicedetect.training.minibatch.Minibatch
   optimizer: adam
@@ -62,6 +69,8 @@ hydra:
       Trains and tests systems. Commas sweep. fold= takes a number, each, or all for a final detector.
 
       $APP_CONFIG_GROUPS
+      +tune.KEY=[a,b] chooses a setting among each fold's training speakers.
+
       The settings, with these choices:
 
       $CONFIG

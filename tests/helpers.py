@@ -1,9 +1,15 @@
+import json
+import os
+import re
+import shutil
+import subprocess
 import sys
 from pathlib import Path
 
 import av
 import numpy as np
 import pandas as pd
+import pytest
 import torch
 
 from voicedetect.audio.decode import decode
@@ -71,3 +77,22 @@ def jobs_of(*settings):
 
 def systems_in(folder):
     return sorted(path.name for path in folder.iterdir() if path.is_dir())
+
+
+def in_chromium(file, scratch):
+    """What the browser laid out, from a copy without the page's rule against scripts."""
+    if not (chromium := shutil.which("chromium")):
+        pytest.skip("needs chromium")
+    page = re.sub(r"<meta http-equiv[^>]*>", "", file.read_text(encoding="utf-8"))
+    probe = """<script>onload = () => { document.title = JSON.stringify({
+        pictures: [...document.images].filter(image => image.naturalWidth > 500).length,
+        bold: document.querySelectorAll("b").length,
+        fits: document.documentElement.scrollWidth <= innerWidth}) }</script>"""
+    (scratch / "probed.html").write_text(page + probe, encoding="utf-8")
+    flags = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking"
+    flags += " --disable-component-update --disable-sync --dump-dom"
+    flags += " --no-sandbox" * (hasattr(os, "geteuid") and os.geteuid() == 0)
+    command = [chromium, *flags.split(), "--host-resolver-rules=MAP * ~NOTFOUND"]
+    command += [f"--user-data-dir={scratch / 'profile'}", (scratch / "probed.html").as_uri()]
+    dom = subprocess.run(command, capture_output=True, text=True, timeout=120, check=True).stdout
+    return json.loads(re.search(r"<title>(.*)</title>", dom)[1])

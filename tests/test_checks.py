@@ -240,3 +240,19 @@ def test_a_long_pause_is_shortened(voices, gap):
     pause = np.random.default_rng(gap).normal(0, voice.std() / 1000, gap).astype(np.float32)
     assert len(Preparation()(np.r_[voice, pause, voice])) == pytest.approx(2 * len(voice), abs=4000)
     assert len(Preparation()(voice)) == pytest.approx(len(voice), abs=50)
+
+
+def test_an_aphonic_voice_is_not_taken_for_a_noisy_room(shared):
+    def facts(visits):
+        return [
+            Facts.measure(trimmed(samples_of(shared / f"svd/{v}/vowels/{v}-a_n.flac")))
+            for v in visits
+        ]
+
+    healthy = pd.read_csv(shared / "cohorts/a-balanced.csv").query("label == 'healthy'")["path"]
+    limits = Limits.around(facts(path.split("/")[2] for path in healthy[:100]), 100, 8000)
+    rows = pd.read_csv(shared / "svd/voice_data.csv").query("SprecherID in (1412, 1364, 2396)")
+    visits = [v for v in rows["AufnahmeID"] if (shared / f"svd/{v}/vowels").is_dir()]
+    aphonic = [own for own in facts(visits) if own.channel.aperiodic_db > -4]
+    assert aphonic
+    assert not any("noisy" in (limits.objection(own, 8000) or "") for own in aphonic)

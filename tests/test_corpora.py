@@ -12,6 +12,7 @@ from voicedetect.corpora import screening
 from voicedetect.corpora.base import TaskMissing
 from voicedetect.corpora.demo import Demo
 from voicedetect.corpora.hupa import HUPA
+from voicedetect.corpora.pvqd import PVQD
 from voicedetect.corpora.svd import SVD
 from voicedetect.corpora.voiced import Voiced
 from voicedetect.errors import UserError
@@ -144,6 +145,9 @@ def test_hupa_takes_each_recording_once(shared, tmp_path, rates):
     assert set(table["rate"]) == {int(rates[0][:2]) * 1000}
     assert all(f"/{row.label}/" in row.path for row in table.itertuples())
     assert table["age"].isna().sum() == 3
+    # The patients' tab has S before B.
+    rated = table.set_index("speaker").loc["pathological/aala"]
+    assert rated[["grade", "breathiness", "strain"]].tolist() == ["1", "1", "2"]
     assert (table[table["label"] == "healthy"]["sex"] == "male").sum() == 101
     assert not corpus.left_out
 
@@ -162,3 +166,25 @@ def test_older_hupa_release_has_spanish_sexes(tmp_path):
         ["healthy/abc", "healthy", "female"],
         ["pathological/abc", "pathological", "male"],
     ]
+
+
+def test_readers_pass_on_their_ratings(shared):
+    voiced = Voiced(str(shared / "voiced")).read_for(Cache(), "VHI").table.set_index("speaker")
+    assert voiced.loc["voice001", ["vhi", "rsi", "asked"]].tolist() == [15, 5, "15.0"]
+    assert voiced.index[voiced["asked"] == ""].tolist() == ["voice006", "voice054"]
+
+
+def test_pvqd_as_published(shared, tmp_path):
+    shutil.copytree(shared / "pvqd-sheets", tmp_path / "Ratings Spreadsheets")
+    for name in (shared / "pvqd-sheets/audio-files.txt").read_text().splitlines():
+        (tmp_path / name).touch()
+    corpus = PVQD(str(tmp_path)).read(Cache())
+    assert (len(corpus.table), corpus.left_out.total()) == (293, 3)
+    ours = corpus.table.set_index("speaker")
+    assert ours["severity"].notna().all()  # SJ1001 and SJ2004 too
+    known = pd.read_csv(shared / "pvqd/pvqd.csv").drop_duplicates("speaker").set_index("speaker")
+    numbers, words = ["severity", "roughness", "strain", "grade", "age"], ["label", "sex", "site"]
+    np.testing.assert_allclose(
+        ours.loc[known.index, numbers].astype(float), known[numbers], atol=0.06
+    )
+    assert (ours.loc[known.index, words] == known[words].fillna("")).all(axis=None)

@@ -135,7 +135,7 @@ def test_lbfgs_under_lightning_matches_plain_torch(chunk_rows, tmp_path):
     ],
 )
 def test_the_majority_decides_and_a_tie_goes_to_the_mean(probabilities, decision):
-    score, prediction = TARGET.decide(torch.tensor(probabilities).logit(), True, 0.5)
+    score, prediction, _ = TARGET.decide(torch.tensor(probabilities).logit(), True, {})
     assert (score, prediction == "pathological") == pytest.approx(decision)
 
 

@@ -1,12 +1,9 @@
 import csv
-import os
 import re
-import shutil
-import subprocess
 
 import pandas as pd
 import pytest
-from helpers import write_manifest
+from helpers import in_chromium, write_manifest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -83,26 +80,11 @@ def test_the_page_is_self_contained_and_names_nobody(out):
 
 
 def test_the_page_in_chromium(out, tmp_path):
-    chromium = shutil.which("chromium")
-    if not chromium:
-        pytest.skip("needs chromium")
-    # The page forbids scripts, so a copy without that rule reports what the browser laid out.
-    page = re.sub(r"<meta http-equiv[^>]*>", "", (out / "report.html").read_text(encoding="utf-8"))
-    probe = """<script>onload = () => { document.title = [
-        [...document.images].filter(image => image.naturalWidth > 500).length,
-        document.querySelectorAll("b").length,
-        [...document.querySelectorAll("td")].some(cell => cell.textContent == "<b>x</b>"),
-        document.documentElement.scrollWidth <= innerWidth] }</script>"""
-    (tmp_path / "page.html").write_text(page + probe, encoding="utf-8")
-    flags = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking"
-    flags += " --disable-component-update --disable-sync --dump-dom"
-    flags += " --no-sandbox" * (hasattr(os, "geteuid") and os.geteuid() == 0)
-    command = [chromium, *flags.split(), "--host-resolver-rules=MAP * ~NOTFOUND"]
-    command += [f"--user-data-dir={tmp_path / 'profile'}", (tmp_path / "page.html").as_uri()]
-    dom = subprocess.run(command, capture_output=True, text=True, timeout=120, check=True).stdout
-    assert "<title>3,0,true,true</title>" in dom
-    for heading in ("Ranking", "ROC, DET and calibration", "Confusion matrices", "Methods"):
-        assert f"<h3>{heading}</h3>" in dom
+    page = (out / "report.html").read_text(encoding="utf-8")
+    for heading in ("Ranking", "ROC, DET and calibration", "Operating points", "Methods"):
+        assert f"<h3>{heading}</h3>" in page
+    assert "<td>&lt;b&gt;x&lt;/b&gt;</td>" in page
+    assert in_chromium(out / "report.html", tmp_path) == {"pictures": 3, "bold": 0, "fits": True}
 
 
 def test_an_empty_folder_has_no_report(run, tmp_path):
@@ -113,7 +95,7 @@ def test_the_cautions_stay_short_for_many_systems(train):
     sweep = ["feature=mfcc", "model=svm", "model.classifier.C=range(1,13)"]
     cautions = train(*sweep).out.rpartition("\n\n")[2].splitlines()
     assert "Missing fold 1: 12 of 12 systems." in cautions
-    assert len(cautions) <= 5
+    assert len(cautions) <= 6
     assert max(map(len, cautions)) < 250
 
 

@@ -41,7 +41,7 @@ def test_an_evaluation_replaces_only_itself(run, checkpoint, tmp_path):
     before = (tmp_path / "predictions.csv").read_bytes()
     assert "holds another evaluation" in run(*command, "data.speakers=24").err
     stricter = vd.Detector.load(checkpoint)
-    stricter.threshold = 0.8
+    stricter.rule = {"threshold": 0.8}
     stricter.save(other := tmp_path / "stricter.ckpt")
     again = run("evaluate", f"checkpoint={other}", f"out={tmp_path}", "data.speakers=20")
     assert "holds another evaluation" in again.err

@@ -1,7 +1,8 @@
 name: manifest
 _target_: voicedetect.corpora.manifest.Manifest
 path: null
-task: null  # only names the task, for an experiment's table
+task: null  # a name or [a,list] from the task column; by default all
+skip_unlabelled: false
 one_recording_per_speaker: false
 # Further spellings, as in data.healthy=[0]
 healthy: null
@@ -20,6 +21,8 @@ columns:
   diagnosis: null
   date: null
   site: null
+  task: null
+  visit: null
   fold: null
   split: null
   start: null

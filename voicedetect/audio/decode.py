@@ -40,14 +40,17 @@ class Audio:
     remark: str = ""  # what the user should know about how it was read
 
 
-def decode(path: Path) -> Audio:
-    """`path` may end in a media fragment, as `a.wav#t=0.2,1&channel=2` does."""
+def decode(path: Path, own_rate: bool = False) -> Audio:
+    """`path` may end in a media fragment, as `a.wav#t=0.2,1&channel=2` does.
+
+    With `own_rate`, the samples stay at `source_rate`.
+    """
     with _reasons():
         file, selection = split_fragment(path)
         if file.suffix.lower() in WFDB_SUFFIXES:
-            return _audio(WfdbSignal(file), selection)
+            return _audio(WfdbSignal(file), selection, own_rate)
         with open_source(file) as stream:
-            return _audio(MediaSignal(stream), selection)
+            return _audio(MediaSignal(stream), selection, own_rate)
 
 
 def decode_stream(stream: IO[bytes]) -> Audio:
@@ -85,31 +88,31 @@ def _remembered_digest(parts: tuple[Path, ...], stamps: object) -> str:
     return _digest(parts)
 
 
-def _audio(signal: Signal, selection: Selection) -> Audio:
+def _audio(signal: Signal, selection: Selection, own_rate: bool = False) -> Audio:
     check_rate(signal.rate)
     if selection.end is not None and selection.end <= selection.start:
         raise UnusableAudio("an empty stretch (its end is not after its start)")
     chosen = None if selection.channel is None else [selection.channel - 1]
     # Most channels can be averaged, so that is done while they are still to be judged.
-    audio, excerpt = _assemble(signal, selection, chosen)
+    audio, excerpt = _assemble(signal, selection, chosen, own_rate)
     remark = ""
     if excerpt:
         chosen, remark = choose_channels(excerpt.samples(), signal.rate)
         if remark:
             del audio
-            audio, _ = _assemble(signal, selection, chosen)
+            audio, _ = _assemble(signal, selection, chosen, own_rate)
     remark = "; ".join(filter(None, [*signal.remarks, remark]))
     return replace(audio, codec=signal.codec, lossy=signal.lossy, kbps=signal.kbps, remark=remark)
 
 
 def _assemble(
-    signal: Signal, selection: Selection, chosen: list[int] | None
+    signal: Signal, selection: Selection, chosen: list[int] | None, own_rate: bool
 ) -> tuple[Audio, Excerpt | None]:
     """Downmixes and resamples without holding the source. Unchosen channels give an excerpt."""
     rate = signal.rate
     first = round(selection.start * rate)
     last = None if selection.end is None else round(selection.end * rate)
-    resampler = soxr.ResampleStream(rate, RATE, 1) if rate != RATE else None
+    resampler = soxr.ResampleStream(rate, RATE, 1) if rate != RATE and not own_rate else None
     digest = hashlib.sha256(str(rate).encode())
     pieces, count, clipped, excerpt = [], 0, 0.0, None
     for block in signal.blocks(first, last):

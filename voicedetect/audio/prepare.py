@@ -49,9 +49,14 @@ class Preparation:
 
 
 def trimmed(samples: np.ndarray) -> np.ndarray:
+    return samples[voice_span(samples)]
+
+
+def voice_span(samples: np.ndarray) -> slice:
     start, stop = _first_and_last(samples != 0)
-    voice = samples[start:stop][voice_region(samples[start:stop])]
-    return voice[sound_span(voice)]
+    region = voice_region(samples[start:stop])
+    span = sound_span(samples[start:stop][region])
+    return slice(start + region.start + span.start, start + region.start + span.stop)
 
 
 def check_usable(samples: np.ndarray) -> np.ndarray:

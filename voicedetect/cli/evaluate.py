@@ -38,7 +38,7 @@ def evaluate(config: dict[str, Any], own_folder: bool) -> None:
     folder = out if config["out"] and not own_folder else out / evaluation.name
     evaluation.run(out, folder)
     for summary in write_summaries(out):
-        if summary.study["id"] == evaluation.study.id:
+        if evaluation.study.id in summary.results.ids:
             print(f"\n{summary_text(summary)}")
     print(
         f"\nLeft out {evaluation.speakers_left_out} training speaker(s), recognised "

@@ -45,7 +45,7 @@ class Grid:
             params = (self.compose(named) if several else self.master).hydra.sweeper.params or {}
             own = self._axes([f"{key}={values}" for key, values in params.items()])
             axes = {**{key: [name] for key, name in named.items()}, **own, **typed}
-            for values, config in self._combinations(axes):
+            for values, config in map(self._tuning_what_it_has, self._combinations(axes)):
                 points.append(
                     Point(values, {k: v for k, v in values.items() if k in typed}, config)
                 )
@@ -56,6 +56,15 @@ class Grid:
 
     def compose(self, values: Values) -> DictConfig:
         return self.loader.load_sweep_config(self.master, as_overrides(values))
+
+    def _tuning_what_it_has(self, point: tuple[Values, DictConfig]) -> tuple[Values, DictConfig]:
+        values, config = point
+        tuned = [
+            key for key in values if key.lstrip("+").startswith("tune.") and key.count(".") > 1
+        ]
+        lacking = [key for key in tuned if not _has(config, key.partition(".")[2])]
+        kept = {key: value for key, value in values.items() if key not in lacking}
+        return (kept, self.compose(kept)) if lacking else point
 
     def _combinations(
         self, axes: dict[str, list[str | None]]

@@ -2,25 +2,27 @@
 
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from voicedetect.corpora import screening
 from voicedetect.errors import UserError
 from voicedetect.experiment import request
 from voicedetect.experiment.corpus import survey_corpus
-from voicedetect.protocol.folds import split_fold
+from voicedetect.protocol.folds import check_training_side
 from voicedetect.protocol.study import Study, design_study
 from voicedetect.protocol.targets.base import Target
 from voicedetect.results import wording
 from voicedetect.results.cohort import cohort_table
 from voicedetect.results.controls import control_predictions
 from voicedetect.results.intervals import bootstrap
+from voicedetect.results.numbers import factor, figure, spoken
 
 
 def inspect(config: dict[str, Any]) -> int:
     """Returns 1 if anything here would stop training."""
     data, target = request.read_data(config), request.read_spec(config, "target").build(Target)
-    corpus = survey_corpus(data)
+    corpus = survey_corpus(data, target)
     table = corpus.table
     print(*corpus.notes, sep="\n", end="\n\n" * bool(corpus.notes))
     print(wording.as_text(cohort_table(table, target)))
@@ -28,8 +30,11 @@ def inspect(config: dict[str, Any]) -> int:
     print("\nSample rates:", ", ".join(f"{rate} Hz ({count})" for rate, count in rates.items()))
     for line in wording.describe_left_out(corpus.left_out) + [wording.SYNTHETIC] * corpus.synthetic:
         print(line)
-    labels_per_speaker = table.groupby("speaker")["label"].nunique()
-    _list("Speakers in both classes", labels_per_speaker.index[labels_per_speaker > 1].tolist())
+    labels_per_speaker = target.groups(table["label"]).groupby(table["speaker"]).nunique()
+    _list(
+        "Speakers in both classes" if target.positive else "Speakers in several classes",
+        labels_per_speaker.index[labels_per_speaker > 1].tolist(),
+    )
     _list("Clipped recordings, which training keeps", screening.clipped_paths(table))
     _list("Remarks", screening.remarks(corpus))
     unusable = [line.strip() for line in screening.problem_lines(table)]
@@ -42,6 +47,7 @@ def inspect(config: dict[str, Any]) -> int:
     try:
         study = design_study(usable, target, data.protocol)
         trained_on = study.table
+        print(*wording.describe_left_out(study.corpus.left_out - usable.left_out))
         _show_confounds(study)
     except UserError as obstacle:
         obstacles.append(str(obstacle))
@@ -57,20 +63,22 @@ def inspect(config: dict[str, Any]) -> int:
 
 def _show_confounds(study: Study) -> None:
     for fold in study.folds:
-        split_fold(study.table, fold, validation_share=0, seed=0)
-    rows, controls = [], control_predictions(study.table, study.target, study.folds)
+        check_training_side(study.table, study.target, fold)
+    target, metric = study.target, study.target.headline
+    rows, controls = [], control_predictions(study.table, target, study.folds)
     for name, scored in controls.groupby("control", sort=False):
-        right = (scored["label"] == scored["prediction"]).groupby(scored["label"]).mean()
-        low, high = bootstrap(scored.assign(fold=0), study.target)["balanced_accuracy"]
+        low, high = bootstrap(scored.assign(fold=0), target)[metric]
+        value = target.measure_resamples(scored, np.ones((1, len(scored))))[metric][0]
         rows.append(
             {
                 "Fact": name,
-                "Balanced accuracy": wording.figure(right.mean()),
-                "95% interval": f"{wording.figure(low)} to {wording.figure(high)}",
-                "": "confound: it tells the classes apart" if low > 1 / len(right) else "",
+                spoken(metric).capitalize(): figure(value, metric),
+                "95% interval": f"{figure(low, metric)} to {figure(high, metric)}",
+                "": "confound: it gives some of the answer away" if low > target.chance else "",
             }
         )
-    print(f"\nWhat each fact scores alone, in %, on the cohort ({study.cohort}):")
+    unit = ", in %," * (factor(metric) > 1)
+    print(f"\nWhat each fact scores alone{unit} on the cohort ({study.cohort}):")
     print(wording.as_text(pd.DataFrame(rows)))
     print(*wording.uncontrolled([row["Fact"] for row in rows]))
 

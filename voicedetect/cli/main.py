@@ -13,9 +13,10 @@ from voicedetect.version import VERSION
 COMMANDS = {
     "train": "train and test systems: train -m feature=wsn,mfcc_delta fold=0,1,2,3,4",
     "evaluate": "score a checkpoint on a corpus: evaluate checkpoint=FILE data=hupa data.path=DIR",
-    "predict": "score recordings, as CSV: predict CHECKPOINT FILE_OR_FOLDER...",
+    "predict": "score recordings, as CSV: predict CHECKPOINT FILE_FOLDER_OR_MANIFEST...",
+    "measure": "Praat's clinical measures, as CSV: measure FILE_FOLDER_OR_MANIFEST...",
     "inspect": "show a corpus and all its problems: inspect data=manifest data.path=my.csv",
-    "report": "write OUT/report.html and its tables: report OUT",
+    "report": "write OUT/report.html and its tables: report OUT...",
     "download": "fetch a public corpus: download svd|voiced DIR",
     "card": "show what a checkpoint was trained on, and how: card CHECKPOINT",
     "cache": "show what the cache holds, or clear it: cache [clear]",

@@ -10,8 +10,9 @@ from voicedetect.experiment.configs import literal, plain_errors, quoted
 
 # Hydra's grammar rejects ä and (, and splits at commas, so these are quoted.
 _PATH = re.compile(r"data\.(path|table)|out|cache_dir|checkpoint|feature\.(.+\.)?encoder")
-_WORD_LISTS = ("data.healthy", "data.pathological", "data.female", "data.male")
+_WORD_LISTS = ("data.healthy", "data.pathological", "data.female", "data.male", "target.classes")
 _NAME = re.compile(r"data\.(tab|columns\.\w+)")
+_ITEM = re.compile(r"""\s*"[^"]*"|\s*'[^']*'|[^,]+""")  # of a list
 OPTIONAL_GROUPS = ("augment", "logger", "experiment", "callbacks")
 _TAKES_VALUE = {
     *("--config-dir", "-cd", "--config-path", "-cp", "--config-name", "-cn"),
@@ -110,14 +111,16 @@ def _override(text: str) -> str | None:
         return None if value.lower() in ("null", "false") else f"{key}={value}"
     if key in ("data", "feature", "target", "fold"):
         return f"{key}={value}"
-    if written.startswith("trainer."):  # any of the Trainer's settings, without Hydra's +
+    if written.startswith(("trainer.", "tune.")):  # any such setting, without Hydra's +
         return f"++{text}"
     if _NAME.fullmatch(key) and equals:
         is_keyword = value == "null" or (value.lower() == "false" and key != "data.tab")
         require(value, f"{key} is empty.")
         return text if is_keyword else f"{written}={quoted(literal(_unquoted(value)))}"
-    if key in _WORD_LISTS and value != "null":
-        words = [_unquoted(word.strip()) for word in value.strip("[]").split(",")]
+    if key in ("target.column", "data.task") and not re.match(r"null$|$|\[|.*\$\{|choice\(", value):
+        return f"{written}={','.join(quoted(_unquoted(n.strip())) for n in _ITEM.findall(value))}"
+    if key in _WORD_LISTS and value != "null" and not value.startswith("{"):
+        words = [_unquoted(word.strip()) for word in _ITEM.findall(value.strip("[]"))]
         return f"{written}=[{','.join(quoted(literal(word)) for word in words)}]"
     if (_PATH.fullmatch(key) or key == "data.date_format") and equals:
         require(value and text != "out=null", f"{key} is empty.")

@@ -17,6 +17,7 @@ from voicedetect.storage.spreadsheet import write_csv
 # Any other setting on the command line departs from the paper's system, and is marked.
 _NO_DEPARTURE = (
     *("data", "logger", "skip_unusable", "fold", "out", "cache_dir", "cache_gb", "objective"),
+    *("seed", "split_seed", "reference_ranges"),
     *("trainer.accelerator", "trainer.enable_progress_bar", "trainer.enable_model_summary"),
 )
 
@@ -31,7 +32,12 @@ class Row:
 def print_paper_tables(
     rows: list[Row], skipped: list[str], summaries: list[Summary], out: Path
 ) -> None:
-    ranked = {row["system"]: row for s in summaries for _, row in s.ranking.iterrows()}
+    ranked = {
+        run.name: s.row(system.name)
+        for s in summaries
+        for system in s.results.systems
+        for run in system.each_run
+    }
     layouts = {
         row.config["table"]["name"]: row.config["table"] for row in rows if row.config["table"]
     }
@@ -73,5 +79,6 @@ def _entries(rows: list[Row], layout: dict[str, Any], ranked: dict[str, pd.Serie
             keys = {key: {**settings, "mp3_kbps": rate}.get(key) for key in table_keys(layout)}
             name = row.job.result_name(rate) if row.job else ""
             if not name or name in ranked:
-                entries.setdefault((name, str(keys)), Entry(keys, ranked.get(name), remark))
+                system = str(ranked[name].name) if name else ""
+                entries.setdefault((system, str(keys)), Entry(keys, ranked.get(name), remark))
     return list(entries.values())

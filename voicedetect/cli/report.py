@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from voicedetect.errors import require
+from voicedetect.errors import require, some_of
 
 
 def main(arguments: list[str]) -> int:
@@ -11,14 +11,44 @@ def main(arguments: list[str]) -> int:
         prog="voicedetect report",
         description="Writes OUT/report.html, and its tables as CSV and LaTeX in OUT/tables.",
     )
-    parser.add_argument("out", type=Path, metavar="OUT", help="the `out` of train or evaluate")
-    out = parser.parse_args(arguments).out.expanduser()
-    require(out.is_dir(), f"{out} is not a folder. Name the `out` of train or evaluate.")
+    parser.add_argument(
+        "outs", nargs="+", type=Path, metavar="OUT", help="each `out` of train or evaluate"
+    )
+    parser.add_argument("--to", type=Path, metavar="DIR", help="by default the first OUT")
+    parser.add_argument("--title")
+    parser.add_argument(
+        "--metrics",
+        nargs="+",
+        default=[],
+        metavar="NAME",
+        help="the ranking's columns, as in auc,f1",
+    )
+    parser.add_argument(
+        "--prevalence", type=float, default=0.1, help="for predictive values; by default 0.1"
+    )
+    options = parser.parse_intermixed_args(arguments)
+    outs = [out.expanduser() for out in options.outs]
+    for out in outs:
+        require(out.is_dir(), f"{out} is not a folder. Name the `out` of train or evaluate.")
+    require(0 < options.prevalence < 1, "--prevalence is a share between 0 and 1, such as 0.05.")
 
     from voicedetect.report.page import write_report
+    from voicedetect.report.tables import Layout
+    from voicedetect.results.folder import holds_results
     from voicedetect.results.summary import summarise
 
-    summaries = summarise(out)
-    require(summaries, f"{out} holds no tested fold. Name the `out` of train or evaluate.")
-    print(write_report(summaries, out))
+    for out in outs:
+        require(
+            holds_results(out), f"{out} holds no tested fold. Name the `out` of train or evaluate."
+        )
+    summaries = summarise(*outs)
+    known = list(dict.fromkeys(name for summary in summaries for name in summary.target.metrics))
+    metrics = [name.strip() for typed in options.metrics for name in typed.split(",")]
+    metrics = [name if name in known else name.lower() for name in metrics]
+    unknown = [name for name in metrics if name not in known]
+    require(
+        not unknown, f"There is no metric {some_of(unknown)}. Choose from {some_of(known, 20)}."
+    )
+    layout = Layout(options.title or Layout.title, tuple(metrics), options.prevalence)
+    print(write_report(summaries, (options.to or outs[0]).expanduser(), layout))
     return 0

@@ -41,7 +41,7 @@ def train(config: DictConfig) -> float | None:
         note_folder(jobs[0].out)
         if jobs[0].options.wandb:
             log_to_wandb(
-                jobs, summarise(jobs[0].out, {jobs[0].result_name(r) for r in jobs[0].tests})
+                jobs, summarise(jobs[0].out, only={jobs[0].result_name(r) for r in jobs[0].tests})
             )
     elif not planned:
         print_summaries(finish(jobs[0].out, jobs))

@@ -1,19 +1,25 @@
 """What every corpus reader returns."""
 
+import copy
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from voicedetect.errors import UserError, require
+from voicedetect.corpora.sheets import plain
+from voicedetect.errors import UserError, require, some_of
 from voicedetect.parts import Part
 from voicedetect.storage.cache import Cache
 
 TASKS = ("phrase", "vowels", "a")
 # `date` is ISO. A speaker's recordings with the same `date` and `visit` were made together.
-OPTIONAL = {"sex": "", "age": float("nan"), "diagnosis": "", "date": "", "visit": 0, "site": ""}
+OPTIONAL = {
+    **dict.fromkeys(["label", "sex", "diagnosis", "date", "site", "task"], ""),
+    **{"age": float("nan"), "visit": 0},
+}
+ASKED = "asked"  # the cells of the column that a target has asked for, as text
 
 
 class TaskMissing(UserError):
@@ -22,7 +28,7 @@ class TaskMissing(UserError):
 
 @dataclass
 class Corpus:
-    """`table` has a row per recording: path, speaker, label, the `OPTIONAL` columns, maybe fold.
+    """`table` has a row per recording: path, speaker, the `OPTIONAL` columns, and any others.
 
     Speaker IDs mean the same people wherever `identity` is the same. It is None if unknown.
     """
@@ -44,6 +50,34 @@ class Reader(Part):
 
     def read(self, cache: Cache) -> Corpus:
         raise NotImplementedError
+
+    def read_for(self, cache: Cache, column: str | None) -> Corpus:
+        """With `column`, if there is one, as `ASKED`. A list of tasks is read one by one."""
+        tasks, parts = getattr(self, "task", None), []
+        for task in listed_tasks(tasks) if isinstance(tasks, list) else [None]:
+            reader = copy.copy(self)
+            vars(reader).update({"task": task} if task else {})
+            part = reader.read(cache)
+            named = part.table["task"].replace("", part.task)
+            parts.append(replace(part, table=part.table.assign(task=named)))
+        table = pd.concat([part.table for part in parts], ignore_index=True)
+        require(not table["path"].duplicated().any(), f"The tasks {tasks} overlap. Drop one.")
+        if column:
+            found = [name for name in table if plain(name) == plain(column)]
+            has = [name for name in table if name != "path" and (table[name] != "").any()]
+            require(found, f"{parts[0].name} has no column {column!r}. It has {some_of(has, 30)}.")
+            table[ASKED] = table[found[0]].map(lambda cell: "" if pd.isna(cell) else str(cell))
+        return replace(
+            parts[0],
+            task=" + ".join(part.task for part in parts),
+            table=table,
+            left_out=sum((part.left_out for part in parts), Counter[str]()),
+        )
+
+
+def listed_tasks(tasks: list[Any]) -> list[str]:
+    require(tasks, "data.task is an empty list. Name a task, or several as in [a,phrase].")
+    return sorted(set(map(str, tasks)))
 
 
 def recordings(rows: list[dict[str, Any]]) -> pd.DataFrame:

@@ -68,7 +68,7 @@ def vocabulary(spellings: Mapping[str, str], **declared: object) -> dict[str, st
 
 def word_of(cell: str) -> str:
     """Without case, accents and separators. Signs stay, as in PD+ or <1, and 1.0 is 1."""
-    if math.isfinite(number := _number(cell)):
+    if math.isfinite(number := number_in(cell)):
         return f"{number:.12g}"
     text = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", cell.casefold()))
     text = re.sub("[\u2010-\u2015\u2212]", "-", text).replace("≤", "<=").replace("≥", ">=")
@@ -151,7 +151,7 @@ def quantity(cell: str, units: Mapping[float, str], usual: float) -> float:
         return math.nan
     named = (size for size, spellings in units.items() if plain(found[2]) in spellings.split())
     unit = next(named, math.nan) if found[2] else usual
-    return _number(found[1]) if unit == 1 else round(_number(found[1]) * unit, 6)
+    return number_in(found[1]) if unit == 1 else round(number_in(found[1]) * unit, 6)
 
 
 def _is_phrase(cell: str) -> bool:
@@ -159,7 +159,7 @@ def _is_phrase(cell: str) -> bool:
 
 
 def whole_numbers(sheet: Sheet, column: str) -> list[int]:
-    values = [_number(cell) for cell in sheet.columns[column]]
+    values = [number_in(cell) for cell in sheet.columns[column]]
     for row, value in enumerate(values):
         if not (value.is_integer() and 0 <= value < 2**53):
             cell = sheet.columns[column][row]
@@ -196,7 +196,7 @@ def _read_dates(cells: list[str], date_format: str) -> dict[str, str]:
     return read
 
 
-def _number(cell: str) -> float:
+def number_in(cell: str) -> float:
     try:
         return float(cell.replace(",", "."))
     except ValueError:

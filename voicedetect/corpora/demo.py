@@ -41,12 +41,13 @@ class Demo(Reader):
             random = np.random.default_rng([self.seed, number])
             ill, female = number % 2, number // 2 % 2 == 0
             # The classes overlap: some patients sound healthier than some controls.
-            voice = Voice.draw(random, female, severity=random.normal(ill, 0.3))
+            voice = Voice.draw(random, female, severity := random.normal(ill, 0.3))
             person = {
                 "speaker": f"synthetic{number:04d}",
                 "label": LABELS[ill],
                 "sex": "female" if female else "male",
                 "age": int(random.integers(20, 70)),
+                "severity": round(float(np.clip(25 + 45 * severity, 0, 100)), 1),
             }
             for vowels in _UTTERANCES[self.task]:
                 path = folder / f"{person['speaker']}-{vowels}.wav"

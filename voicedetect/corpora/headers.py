@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Mapping
 from typing import Any
 
+from voicedetect.corpora.base import ASKED
 from voicedetect.corpora.sheets import bare, plain
 from voicedetect.errors import UserError, require, some_of
 
@@ -22,6 +23,8 @@ _SPELLINGS = {
     "date": "date, recording date, aufnahmedatum",
     "site": "site, centre, center, hospital, clinic, institution, klinik, zentrum, standort, "
     "centro",
+    "task": "task, speech task, voice task, aufgabe, tarea, tâche",
+    "visit": "visit, session, time point, redcap event name, event name, termin, visita, visite",
     "fold": "fold",
     "split": "split, partition, subset, set, train test, train test split, usage",
     "start": "start, begin, onset, tmin, xmin, beginn, anfang, inicio, début",
@@ -55,6 +58,8 @@ _FILLERS = {
     ),
     "date": "of recording",
     "site": "recording study id name code",
+    "task": "name type",
+    "visit": "id name number no",
     "fold": "cv id",
     "split": "data dataset",
     "start": _TIME,
@@ -67,9 +72,14 @@ _LOOKS_LIKE = {"label": "status group diagnosis", "speaker": "id patient", "spli
 
 
 class Headers:
-    """`chosen` maps our name for a column to its header, or to False if it is to be ignored."""
+    """`chosen` maps our name for a column to its header, or to False if it is to be ignored.
 
-    def __init__(self, chosen: Mapping[str, Any] | None) -> None:
+    `asked` is a target's column, by its header or by our name. It then stands in for the label.
+    """
+
+    def __init__(self, chosen: Mapping[str, Any] | None, asked: str | None = None) -> None:
+        self.asked = asked
+        self.needed: tuple[str, ...] = ("path", ASKED if asked else "label")
         require(
             isinstance(chosen or {}, Mapping), "Set columns singly, as in data.columns.age=Age."
         )
@@ -80,6 +90,8 @@ class Headers:
 
     def candidates(self, ours: str, header: list[str]) -> list[int]:
         """The columns that fit best, all equally well."""
+        if ours == ASKED:
+            return self._asked(str(self.asked), header) if self.asked else []
         if (name := self.chosen.get(ours)) is False:
             return []
         if name is not None:
@@ -106,12 +118,24 @@ class Headers:
             if ours == "duration" and "start" not in found and len(fitting) > 1:
                 continue  # it would not be used
             names = [header[at] for at in fitting]
+            if len(names) > 1 and ours == "label" and self.asked not in (None, ours):
+                continue
             if len(names) > 1 and len({name.strip().casefold() for name in names}) == 1:
                 raise UserError(f"{source} has two columns named {names[0]}. Rename one.")
             if len(names) > 1:
                 raise several(source, ours, names)
             found |= {ours: fitting[0]} if fitting else {}
-        return found
+        if len(asked := self.candidates(ASKED, header)) > 1:
+            raise UserError(
+                f"{source} has several columns that target.column={self.asked} may mean: "
+                f"{listed([header[at] for at in asked])}. Name one in full, or rename it."
+            )
+        return found | ({ASKED: asked[0]} if asked else {})
+
+    def _asked(self, name: str, header: list[str]) -> list[int]:
+        as_ours = self.candidates(name, header) if name in COLUMNS else []
+        without_remark = [at for at, cell in enumerate(header) if plain(bare(cell)) == plain(name)]
+        return as_ours or _named(name, header) or without_remark
 
 
 def several(source: str, ours: str, names: list[str]) -> UserError:

@@ -8,7 +8,7 @@ from typing import Any
 from voicedetect.audio.files import files_under
 from voicedetect.corpora import cells
 from voicedetect.corpora.base import Corpus, Reader, check_task, existing_path, recordings
-from voicedetect.corpora.labels import HEALTHY, PATHOLOGICAL
+from voicedetect.corpora.labels import GRBAS, HEALTHY, PATHOLOGICAL
 from voicedetect.corpora.sheets import WORKBOOKS, Sheet, plain, read_sheets
 from voicedetect.errors import require
 from voicedetect.storage.cache import Cache
@@ -26,6 +26,7 @@ _COLUMNS = {
     "sex": ["Sex"],
     "sexo": ["Sexo"],
     "diagnosis": ["Pathology", "Patología"],
+    **{scale: [scale[0].upper()] for scale in GRBAS},
 }
 _SPANISH_SEXES = {"m": "female", "h": "male"}  # mujer, hombre
 
@@ -77,7 +78,8 @@ def _rows(sheet: Sheet, audio: dict[tuple[str, str], Path]) -> list[dict[str, An
         sexes = cells.categories(sheet, "sex", cells.vocabulary(cells.SEX_SPELLINGS), "Use F or M.")
     blank = [""] * len(sheet)
     rows = []
-    for original, renamed, age, sex, diagnosis in zip(
+    for at, original, renamed, age, sex, diagnosis in zip(
+        range(len(sheet)),
         sheet.columns["original"],
         sheet.columns.get("renamed", blank),
         cells.ages(sheet),
@@ -95,6 +97,7 @@ def _rows(sheet: Sheet, audio: dict[tuple[str, str], Path]) -> list[dict[str, An
                     "sex": sex,
                     "age": age,
                     "diagnosis": diagnosis if label == PATHOLOGICAL else "",
+                    **{scale: sheet.columns.get(scale, blank)[at] for scale in GRBAS},
                 }
             )
     return rows

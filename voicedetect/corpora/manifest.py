@@ -3,7 +3,7 @@
 import io
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import IO, Any
 
@@ -12,25 +12,39 @@ import pandas as pd
 from voicedetect.audio.files import NOT_AUDIO, scan
 from voicedetect.audio.location import WHOLE, split_fragment
 from voicedetect.corpora import cells
-from voicedetect.corpora.base import Corpus, Reader, existing_path, recordings
-from voicedetect.corpora.headers import AGE_UNITS, Headers, listed, resembling, setting, unit_of
+from voicedetect.corpora.base import ASKED, Corpus, Reader, existing_path, recordings
+from voicedetect.corpora.headers import (
+    AGE_UNITS,
+    COLUMNS,
+    Headers,
+    listed,
+    resembling,
+    setting,
+    unit_of,
+)
 from voicedetect.corpora.labels import HEALTHY, PATHOLOGICAL
 from voicedetect.corpora.manifest_sheet import check_one_label, column_notes, find_sheet
 from voicedetect.corpora.paths import locate
 from voicedetect.corpora.selections import selections, split_folds
-from voicedetect.corpora.sheets import Sheet
+from voicedetect.corpora.sheets import Sheet, plain
 from voicedetect.corpora.speaker_ids import canonical_id
 from voicedetect.corpora.speaker_rows import spread_facts
+from voicedetect.corpora.tasks import select_tasks
 from voicedetect.errors import UserError, require, some_of
 from voicedetect.storage.cache import Cache
 
+CARRIED = ("speaker", "date", "visit", "task", "site")  # from a manifest to what is said of it
+_UNLESS = {
+    "label": ", unless data.skip_unlabelled=true",
+    "task": ", unless data.columns.task=false",
+}
 _DECLARE = "If every recording is of a different person, set data.one_recording_per_speaker=true."
 
 
 @dataclass
 class Manifest(Reader):
     path: str | pd.DataFrame | None = None
-    task: str | None = None  # only names the task, for an experiment's table
+    task: str | list[str] | None = None  # selects by the task column, or else names the task
     one_recording_per_speaker: bool = False
     healthy: Any = None
     pathological: Any = None
@@ -39,8 +53,29 @@ class Manifest(Reader):
     date_format: str | None = None
     columns: dict[str, Any] | None = None  # our name -> its header, or False to ignore it
     tab: str | None = None
+    skip_unlabelled: bool = False
 
     def read(self, cache: Cache) -> Corpus:
+        return self.read_for(cache, None)
+
+    def read_for(self, cache: Cache, column: str | None) -> Corpus:
+        return select_tasks(self._read(column), self.task)
+
+    def listing(self) -> list[dict[str, str]]:
+        """The recordings in the table's order, with those of `CARRIED` that it has."""
+        kept = ("path", "start", "end", "duration", "channel", *CARRIED)
+        headers = Headers((self.columns or {}) | {c: False for c in COLUMNS if c not in kept})
+        headers.needed = ("path",)
+        with (path := existing_path(str(self.path), "a manifest")).open("rb") as stream:
+            sheet, _ = find_sheet(path, stream, headers, self._tab())
+        sheet.keep([row for row, cell in enumerate(sheet.columns["path"]) if cell])
+        rows, _ = self._rows(sheet, path.parent, required=("speaker",))
+        return [{k: row[k] for k in ("path", *CARRIED) if k in sheet.columns} for row in rows]
+
+    def _tab(self) -> str | None:
+        return None if self.tab is None else str(self.tab)
+
+    def _read(self, column: str | None) -> Corpus:
         require(
             isinstance(self.one_recording_per_speaker, bool),
             "data.one_recording_per_speaker must be true or false.",
@@ -48,16 +83,18 @@ class Manifest(Reader):
         if isinstance(self.path, pd.DataFrame):
             table = self.path.reset_index() if any(self.path.index.names) else self.path
             content = io.BytesIO(table.to_csv(index=False).encode())
-            return self._from_table(Path("The DataFrame"), content, Path.cwd())
+            return self._from_table(Path("The DataFrame"), content, Path.cwd(), column)
         path = existing_path(self.path, "a manifest, or a folder with healthy/ and pathological/")
         if path.is_dir():
-            return self._from_folders(path)
+            require(column in (None, "label"), f"Folders have no {column}. Use a table.")
+            corpus = self._from_folders(path)
+            return replace(corpus, table=corpus.table.assign(**{ASKED: corpus.table["label"]}))
         with path.open("rb") as stream:
-            return self._from_table(path, stream, path.parent)
+            return self._from_table(path, stream, path.parent, column)
 
     def _corpus(self, rows: list[dict[str, Any]], notes: list[str], not_audio: int = 0) -> Corpus:
         left_out = +Counter({NOT_AUDIO: not_audio})
-        return Corpus("manifest", None, self.task or "", recordings(rows), left_out, notes=notes)
+        return Corpus("manifest", None, "", recordings(rows), left_out, notes=notes)
 
     def _labels(self) -> dict[str, str]:
         return cells.vocabulary(
@@ -87,10 +124,11 @@ class Manifest(Reader):
         in_a_class = sum(cells.word_of(file.parts[0]) in words for file in others)
         return self._corpus(rows, found.notes(), in_a_class)
 
-    def _from_table(self, path: Path, stream: IO[bytes], folder: Path) -> Corpus:
-        headers = Headers(self.columns)
-        tab = None if self.tab is None else str(self.tab)
-        sheet, notes = find_sheet(path, stream, headers, tab)
+    def _from_table(
+        self, path: Path, stream: IO[bytes], folder: Path, column: str | None
+    ) -> Corpus:
+        headers = Headers(self.columns, column)
+        sheet, notes = find_sheet(path, stream, headers, self._tab())
         similar = resembling("speaker", list(sheet.unused))
         require(
             "speaker" in sheet.columns or self.one_recording_per_speaker,
@@ -98,25 +136,37 @@ class Manifest(Reader):
             f"result. Add the column, or name it, as in "
             f"{setting('speaker', (similar or ['HEADER'])[0])}. {_DECLARE}",
         )
-        check_one_label(sheet, headers, self._labels())
-        notes = column_notes(sheet, headers) + notes + spread_facts(sheet)
-        columns = self._columns(sheet)
-        notes += _cell_notes(sheet, columns)
+        if not column:
+            check_one_label(sheet, headers, self._labels())
+        notes = column_notes(sheet, headers) + notes + spread_facts(sheet, headers.needed[1])
+        labelled = ["label"] * (not column and not self.skip_unlabelled)
+        rows, more = self._rows(sheet, folder, ("path", "speaker", *labelled, "task"))
+        return self._corpus(rows, notes + more)
+
+    def _rows(
+        self, sheet: Sheet, folder: Path, required: tuple[str, ...]
+    ) -> tuple[list[dict[str, Any]], list[str]]:
+        """With notes. No cell may be empty in the `required` columns that the sheet has."""
+        columns = self._columns(sheet, required)
+        notes = _cell_notes(sheet, columns)
         files, moved = locate(sheet, folder)
         columns["path"] = [
             _with_fragment(sheet, row, file, selection.fragment())
             for row, (file, selection) in enumerate(zip(files, columns.pop("part"), strict=True))
         ]
         rows = [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
-        return self._corpus(rows, notes + moved)
+        return rows, notes + moved
 
     def _label_column(self, sheet: Sheet) -> list[str]:
         hint = "Mend it, or name its class, as in data.healthy=0 data.pathological=1,polyp."
         words, declared = self._labels(), {HEALTHY: self.healthy, PATHOLOGICAL: self.pathological}
+        if ASKED in sheet.columns:  # then the label is a side matter, and may be anything
+            return cells.categories(sheet, "label", words, hint, lambda cell: True)
+        hint += " For more classes or numbers, set target=classes or target=rating."
         cells.check_initials(sheet, "label", words, declared)
         return cells.categories(sheet, "label", words, hint)
 
-    def _columns(self, sheet: Sheet) -> dict[str, list[Any]]:
+    def _columns(self, sheet: Sheet, required: tuple[str, ...]) -> dict[str, list[Any]]:
         """Reads every column before it complains, so that one run shows all that are faulty."""
         readers: dict[str, Callable[[], list[Any]]] = {
             "path": lambda: sheet.columns["path"],
@@ -126,9 +176,14 @@ class Manifest(Reader):
             "age": lambda: cells.ages(sheet),
             "diagnosis": lambda: sheet.columns.get("diagnosis", [""] * len(sheet)),
             "date": lambda: cells.dates(sheet, "date", self.date_format),
-            "site": lambda: _sites(sheet),
+            "site": lambda: _names(sheet, "site", cells.word_of),
+            "task": lambda: _names(sheet, "task", plain),
             "part": lambda: selections(sheet),
         }
+        if "visit" in sheet.columns:
+            readers["visit"] = lambda: _names(sheet, "visit", cells.word_of)
+        if ASKED in sheet.columns:
+            readers[ASKED] = lambda: sheet.columns[ASKED]
         if "fold" in sheet.columns:
             readers["fold"] = lambda: cells.whole_numbers(sheet, "fold")
         if "split" in sheet.columns:
@@ -138,8 +193,9 @@ class Manifest(Reader):
         for name, read in readers.items():
             try:
                 columns[name] = read()
-                if name in ("path", "speaker", "label") and "" in columns[name]:
-                    raise sheet.complain(columns[name].index(""), f"no {name}. Each row needs one.")
+                if name in required and name in sheet.columns and "" in columns[name]:
+                    way_out = f"Each row needs one{_UNLESS.get(name, '')}."
+                    raise sheet.complain(columns[name].index(""), f"no {name}. {way_out}")
             except UserError as fault:
                 faults.append(str(fault))
         require(not faults, "\n".join(faults))
@@ -159,12 +215,12 @@ def _speakers(sheet: Sheet) -> list[str]:
     return sheet.columns.get("speaker", sheet.columns["path"])
 
 
-def _sites(sheet: Sheet) -> list[str]:
+def _names(sheet: Sheet, ours: str, key: Callable[[str], str]) -> list[str]:
     """Each under its first spelling, whatever its case."""
     first: dict[str, str] = {}
     return [
-        "" if cells.is_unknown(cell) else first.setdefault(cells.word_of(cell), cell)
-        for cell in sheet.columns.get("site", [""] * len(sheet))
+        "" if cells.is_unknown(cell) else first.setdefault(key(cell), cell)
+        for cell in sheet.columns.get(ours, [""] * len(sheet))
     ]
 
 

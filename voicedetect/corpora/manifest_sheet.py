@@ -7,6 +7,7 @@ from typing import IO
 
 from voicedetect.audio.files import SUFFIXES
 from voicedetect.corpora import cells, selections
+from voicedetect.corpora.base import ASKED
 from voicedetect.corpora.headers import COLUMNS, Headers, listed, resembling, setting, several
 from voicedetect.corpora.sheets import HEADER_WITHIN, Sheet, Tab, collect, plain, read_tabs
 from voicedetect.errors import UserError, require
@@ -39,7 +40,12 @@ def find_sheet(
             f'in one, or choose one, as in data.tab="{tab.name}".'
         )
     positions = headers.positions(tab.source, tab.header)
-    for ours in ("path", "label"):
+    for ours in headers.needed:
+        require(
+            ours != ASKED or ours in positions,
+            f"{tab.source} has no column {headers.asked!r}, which target.column asks for. It has "
+            f"{listed(tab.header, 30)}.",
+        )
         if ours not in positions:
             similar = resembling(ours, tab.header)
             raise UserError(
@@ -68,7 +74,7 @@ def check_one_label(sheet: Sheet, headers: Headers, words: dict[str, str]) -> No
 
 def column_notes(sheet: Sheet, headers: Headers) -> list[str]:
     used = [
-        ours if plain(name) == ours else f"{ours} from {name!r}"
+        ours if plain(name) == ours else f"{ours.replace(ASKED, 'the target')} from {name!r}"
         for ours, name in sheet.headers.items()
     ]
     notes = [f"Read {sheet.source}, with the columns {', '.join(used)}."]
@@ -86,7 +92,7 @@ def column_notes(sheet: Sheet, headers: Headers) -> list[str]:
 
 def _score(headers: Headers, header: list[str]) -> int:
     """2 for a manifest's header row."""
-    return sum(bool(headers.candidates(ours, header)) for ours in ("path", "label"))
+    return sum(bool(headers.candidates(ours, header)) for ours in (*headers.needed, "speaker")[:2])
 
 
 def _lists_recordings(tab: Tab, headers: Headers) -> bool:
@@ -100,7 +106,7 @@ def _lists_recordings(tab: Tab, headers: Headers) -> bool:
 
 def _settle(sheet: Sheet, headers: Headers) -> None:
     """Sets aside the columns that only share a name with ours."""
-    for ours in (*_FITS, "fold"):
+    for ours in (*_FITS, "fold", "task", "visit"):
         filled = [cell for cell in sheet.columns.get(ours, []) if not cells.is_unknown(cell)]
         is_meant = ours in headers.chosen or plain(sheet.headers.get(ours, "")) == "split"
         if not filled or not (is_meant or any(map(_FITS.get(ours, bool), filled))):

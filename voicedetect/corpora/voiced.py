@@ -15,6 +15,7 @@ from voicedetect.storage.cache import Cache
 
 _SIGNAL_FILE = re.compile(r"voice\d+\.dat")
 _FIELD = re.compile(r"^(ID|Age|Gender|Diagnosis):?[ \t]*(.*?)[ \t]*$", re.MULTILINE)
+_SCORE = re.compile(r"\((VHI|RSI)\) Score:\s*(\d+)")
 _COMMENT = re.compile(r"<(age|sex|diagnoses)>:\s*([^<\n]*)")
 _AS_FIELD = {"age": "Age", "sex": "Gender", "diagnoses": "Diagnosis"}
 
@@ -37,7 +38,8 @@ def _row(signal: Path) -> dict[str, Any]:
     # The comments in the WFDB headers have typos, so these files come first.
     info = signal.with_name(f"{signal.stem}-info.txt")
     require(info.is_file(), f"{info} is missing, and it holds the diagnosis. Download it again.")
-    fields = dict(_FIELD.findall(info.read_text(encoding="latin-1")))
+    text = info.read_text(encoding="latin-1")
+    fields = dict(_FIELD.findall(text) + _SCORE.findall(text))
     if fields.get("ID", signal.stem) != signal.stem:  # a copy of another record's file
         info = signal.with_suffix(".hea")
         require(
@@ -55,4 +57,5 @@ def _row(signal: Path) -> dict[str, Any]:
         "sex": cells.vocabulary(cells.SEX_SPELLINGS).get(fields.get("Gender", "").lower(), ""),
         "age": float(age) if age.isdigit() else float("nan"),
         "diagnosis": "" if diagnosis == "healthy" else diagnosis,
+        **{name.lower(): float(fields.get(name, "nan")) for name in ("VHI", "RSI")},
     }

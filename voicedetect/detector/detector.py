@@ -3,10 +3,10 @@
 import hashlib
 import math
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import torch
@@ -14,11 +14,14 @@ from torch import Tensor, nn
 
 from voicedetect.audio.facts import Facts
 from voicedetect.audio.prepare import Preparation, check_usable
+from voicedetect.corpora.listing import Listed
 from voicedetect.detector.checkpoint import read_checkpoint, require_no_other_file, write_checkpoint
 from voicedetect.detector.checks import Limits
 from voicedetect.detector.devices import choose_device
+from voicedetect.detector.prediction import Prediction
 from voicedetect.detector.private import hide_paths, read_private, restore_paths, write_private
 from voicedetect.detector.sources import Source, named, read
+from voicedetect.detector.tasks import choose_task
 from voicedetect.errors import UnusableAudio, UserError
 from voicedetect.frontends.base import FrontEnd, unpadded
 from voicedetect.models.base import Classifier
@@ -27,40 +30,32 @@ from voicedetect.models.views import View
 from voicedetect.parts import Spec, describe
 from voicedetect.parts.registry import trust
 from voicedetect.parts.stored import without_local_paths
-from voicedetect.protocol.targets.base import Decision, Target
+from voicedetect.protocol.targets.base import Decision, Rule, Target
 from voicedetect.storage.digests import fingerprint
 
+if TYPE_CHECKING:
+    import pandas as pd
+
 _CHUNK_VALUES = 1 << 20
-_PARTS: dict[str, type] = {
-    "target": Target,
-    "frontend": FrontEnd,
-    "view": View,
-    "classifier": Classifier,
-}
-
-
-@dataclass(frozen=True)
-class Prediction:
-    """`status` is "ok", "unchecked", or the reason that `score` and `prediction` are None."""
-
-    path: str
-    score: float | None
-    prediction: str | None
-    status: str
+_STAGES: dict[str, type] = {"frontend": FrontEnd, "view": View, "classifier": Classifier}
 
 
 @dataclass(frozen=True)
 class Analysis:
     """Each stage of one recording's way through a detector."""
 
+    model: "Detector"  # of its task
     waveform: Tensor
     features: Tensor
-    probabilities: Tensor  # one per frame, segment or window
+    example_scores: Tensor  # a row per frame, segment or window
     decision: Decision
 
 
 class Detector(nn.Module):
-    """waveform -> checks -> front end -> view -> standardiser -> classifier -> decision"""
+    """waveform -> checks -> front end -> view -> standardiser -> classifier -> decision
+
+    Trained on several tasks, it is the model of the first, and holds those of the `others`.
+    """
 
     def __init__(
         self,
@@ -69,16 +64,20 @@ class Detector(nn.Module):
         frontend: FrontEnd,
         view: View,
         classifier: Classifier,
-        threshold: float = 0.5,
+        task: str = "",
     ) -> None:
         super().__init__()
-        self.target, self.preparation, self.threshold = target, preparation, threshold
+        self.target, self.preparation, self.task = target, preparation, task
         self.frontend, self.view = frontend, view
         self.standardiser = Standardiser(classifier.shape, view.has_time_axis)
         self.classifier = classifier
         # Standardising would blow up whatever the low cut has left in these channels.
         self._unheard = np.flatnonzero(np.less(frontend.band_hz(), preparation.low_cut_hz)).tolist()
         self.limits = Limits.usual(preparation.bandwidth_hz)
+        self.rule: Rule = {}
+        self.reference: dict[str, Any] = {}  # the training cohort's range of clinical measures
+        self.others = nn.ModuleList()
+        self.joining: Mapping[str, Any] = {}  # of a visit's recordings
         self.card: dict[str, Any] = {}
         # Digests, by which an evaluation recognises them. The speakers' stay out of checkpoints.
         self.training_audio: dict[str, Any] = {}
@@ -104,14 +103,11 @@ class Detector(nn.Module):
         try:
             private = read_private(file, _owner(content))
             paths = [os.path.abspath(given) for given in local] or private.get("paths", [])
-            specs = {key: Spec.from_plain(restore_paths(content[key], paths)) for key in _PARTS}
-            parts = {key: specs[key].build(base) for key, base in _PARTS.items()}
-            preparation = Preparation(**content["preparation"])
-            detector = cls(preparation=preparation, threshold=float(content["threshold"]), **parts)
+            detector = cls._from_plain(content, paths)
+            detector.others.extend(cls._from_plain(own, paths) for own in content["others"])
             detector.card, detector.training_audio = content["card"], content["training_audio"]
-            if content["limits"]:
-                detector.limits = Limits(**content["limits"])
             detector.training_speakers = private.get("speakers", content.get("training_speakers"))
+            detector.joining = content["joining"]
             detector.load_state_dict(content["state"])
         except UserError as error:
             raise UserError(f"{path}: {error}") from error
@@ -124,11 +120,10 @@ class Detector(nn.Module):
         file, paths = Path(path).expanduser(), list[str]()
         require_no_other_file(file)
         content = {
-            **{key: hide_paths(describe(getattr(self, key)).plain(), paths) for key in _PARTS},
-            "preparation": asdict(self.preparation),
+            **self._plain(paths),
+            "others": [other._plain(paths) for other in list(self.by_task().values())[1:]],
+            "joining": self.joining,
             "state": {name: value.cpu() for name, value in self.state_dict().items()},
-            "threshold": self.threshold,
-            "limits": self.limits.plain(),
             "card": without_local_paths(self.card),
             "training_audio": self.training_audio,
         }
@@ -136,11 +131,16 @@ class Detector(nn.Module):
         write_checkpoint(file, content)
 
     def digest(self) -> str:
-        """Changes with its weights, threshold or preparation."""
+        """Changes with its weights, rules or preparation."""
         weights = hashlib.sha256()
         for value in self.state_dict().values():
             weights.update(value.cpu().flatten().view(torch.uint8).numpy().tobytes())
-        return fingerprint(weights.hexdigest(), self.threshold, asdict(self.preparation))
+        rules = [model.rule for model in self.by_task().values()]
+        return fingerprint(weights.hexdigest(), rules, self.joining, asdict(self.preparation))
+
+    def by_task(self) -> dict[str, "Detector"]:
+        models: list[Any] = [self, *self.others]
+        return {model.task: model for model in models}
 
     @property
     def device(self) -> torch.device:
@@ -165,7 +165,7 @@ class Detector(nn.Module):
         return torch.cat([self.classifier(self.standardiser(chunk)) for chunk in chunks])
 
     def decide(self, outputs: Tensor) -> Decision:
-        return self.target.decide(outputs, self.view.votes_among(len(outputs)), self.threshold)
+        return self.target.decide(outputs, self.view.votes_among(len(outputs)), self.rule)
 
     def objection(self, facts: Facts) -> str | None:
         return self.limits.objection(facts, self.preparation.bandwidth_hz)
@@ -173,9 +173,10 @@ class Detector(nn.Module):
     def predict(
         self, sources: Source | Iterable[Source], sample_rate: int | None = None, check: bool = True
     ) -> list[Prediction]:
-        """Scores files, folders, or arrays sampled at `sample_rate`. One failure stops no other.
+        """Scores files, folders, a manifest's rows, or arrays sampled at `sample_rate`.
 
-        A recording that is outside the detector's `limits` gets no score, unless `check` is off.
+        One failure stops no other. A recording that is outside the detector's `limits` gets no
+        score, unless `check` is off.
         """
         return [prediction for prediction, _ in self.explain(sources, sample_rate, check)]
 
@@ -184,27 +185,69 @@ class Detector(nn.Module):
     ) -> Iterator[tuple[Prediction, Analysis | None]]:
         """Like `predict`, one at a time, with the stages behind each score."""
         self.eval()
-        for name, source in named(sources):
+        for recording in named(sources):
             try:
-                analysis = self._analyse(source, sample_rate, check)
+                analysis = self._analyse(recording, sample_rate, check)
             except UnusableAudio as problem:
-                yield Prediction(name, None, None, str(problem)), None
-            else:
-                yield Prediction(name, *analysis.decision, "ok" if check else "unchecked"), analysis
+                yield (
+                    Prediction(recording.name, None, None, str(problem), {}, recording.about),
+                    None,
+                )
+                continue
+            score, answer, details = analysis.decision
+            status, task = "ok" if check else "unchecked", analysis.model.task
+            yield (
+                Prediction(recording.name, score, answer, status, details, recording.about, task),
+                analysis,
+            )
+
+    def visits(self, predictions: Sequence[Prediction]) -> "pd.DataFrame":
+        """One decision for each speaker and date or visit among a manifest's predictions."""
+        from voicedetect.detector.visits import visits_table
+
+        return visits_table(predictions, self.target, self.joining)
+
+    def task_for(self, named: str, beside: Iterable[str], facts: Facts | None) -> str:
+        kinds = {task: model.limits.task for task, model in self.by_task().items()}
+        return choose_task(kinds, named, beside, facts)
 
     @torch.no_grad()
-    def _analyse(self, source: Path | np.ndarray, sample_rate: int | None, check: bool) -> Analysis:
-        audio = read(source, sample_rate, self.preparation.bandwidth_hz)
+    def _analyse(self, recording: Listed, sample_rate: int | None, check: bool) -> Analysis:
+        audio = read(recording.source, sample_rate, self.preparation.bandwidth_hz)
         voice = check_usable(audio.samples)
-        if check and (objection := self.objection(Facts.measure(voice, audio.codec, audio.kbps))):
+        facts = Facts.measure(voice, audio.codec, audio.kbps) if check or self.others else None
+        task = self.task_for(recording.about.get("task", ""), recording.tasks, facts)
+        model = self.by_task()[task]
+        if check and facts and (objection := model.objection(facts)):
             raise UnusableAudio(objection)
-        waveform = torch.from_numpy(self.preparation(audio.samples))
-        features = self.frontend.each([waveform.to(self.device)])[0].contiguous()
-        outputs = self.classify(self.cut(features))
-        probabilities = self.target.probabilities(outputs)
-        if not (features.isfinite().all() and probabilities.isfinite().all()):
+        waveform = torch.from_numpy(model.preparation(audio.samples))
+        features = model.frontend.each([waveform.to(self.device)])[0].contiguous()
+        outputs = model.classify(model.cut(features))
+        scores = self.target.example_scores(outputs)
+        if not (features.isfinite().all() and scores.isfinite().all()):
             raise UnusableAudio("its features are not finite")
-        return Analysis(waveform, features, probabilities, self.decide(outputs))
+        return Analysis(model, waveform, features, scores, model.decide(outputs))
+
+    @classmethod
+    def _from_plain(cls, plain: dict[str, Any], paths: Sequence[str]) -> "Detector":
+        """One task's model, still without its weights."""
+        specs = {key: Spec.from_plain(restore_paths(plain[key], paths)) for key in _STAGES}
+        stages = {key: specs[key].build(base) for key, base in _STAGES.items()}
+        target = Spec.from_plain(plain["target"]).build(Target)
+        model = cls(target, Preparation(**plain["preparation"]), **stages, task=plain["task"])
+        model.rule, model.reference = plain["rule"], plain["reference"]
+        if plain["limits"]:
+            model.limits = Limits(**plain["limits"])
+        return model
+
+    def _plain(self, paths: list[str]) -> dict[str, Any]:
+        return {
+            **{key: hide_paths(describe(getattr(self, key)).plain(), paths) for key in _STAGES},
+            "target": describe(self.target).plain(),
+            "preparation": asdict(self.preparation),
+            "limits": self.limits.plain(),
+            **{key: getattr(self, key) for key in ("task", "rule", "reference")},
+        }
 
 
 def _owner(content: dict[str, Any]) -> list[object]:

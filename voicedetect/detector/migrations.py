@@ -9,7 +9,7 @@ Content = dict[str, Any]
 
 
 def _from_format_1(content: Content) -> Content:
-    """It named classes by module, knew one target, held digests of IDs and trimmed by level."""
+    """It named classes by module, had one target and task, hashed IDs and trimmed by level."""
     parts = {key: with_part_names(content[key]) for key in ("frontend", "view", "classifier")}
     card = dict(content["card"])
     if "settings" in card:
@@ -19,8 +19,10 @@ def _from_format_1(content: Content) -> Content:
     content = content | {
         "preparation": {**content["preparation"], "find_voice": False, "low_cut_hz": 0}
     }
-    known = {"training_audio": audio, "training_speakers": speakers, "limits": None}
-    return content | parts | known | {"target": {"part": "pathology"}, "card": card}
+    known: Content = {"training_audio": audio, "training_speakers": speakers, "limits": None}
+    known |= {"task": "", "others": [], "joining": {}, "reference": {}}
+    deciding = {"target": {"part": "pathology"}, "rule": {"threshold": float(content["threshold"])}}
+    return content | parts | known | deciding | {"card": card}
 
 
 MIGRATIONS: dict[int, Callable[[Content], Content]] = {1: _from_format_1}

@@ -1,4 +1,4 @@
-"""What `predict` is given: files, folders and arrays."""
+"""What `predict` is given: files, folders, a manifest and arrays."""
 
 import logging
 import os
@@ -12,24 +12,30 @@ import numpy as np
 from torch import Tensor
 
 from voicedetect.audio.decode import Audio, decode, from_array
-from voicedetect.audio.files import scan
+from voicedetect.corpora.listing import Listed, in_folder, listed
 from voicedetect.errors import UnusableAudio, require
 
-Source = str | os.PathLike[str] | np.ndarray | Tensor
+Source = str | os.PathLike[str] | np.ndarray | Tensor | Listed
 log = logging.getLogger(__name__)
 
 
-def named(sources: Source | Iterable[Source]) -> Iterator[tuple[str, Path | np.ndarray]]:
-    """Each recording, with folders opened, and what to call it."""
-    for at, source in enumerate(_each(sources)):
-        if isinstance(source, str | os.PathLike):
-            path = Path(source).expanduser()
-            files = _recordings_in(path) if path.is_dir() else []
-            yield from ((str(file), file) for file in files or [path])
-        elif isinstance(source, Tensor):
-            yield f"array {at}", source.numpy(force=True)
+def named(sources: Source | Iterable[Source]) -> Iterator[Listed]:
+    """Each recording, with folders and a lone manifest opened."""
+    is_alone = isinstance(sources, str | os.PathLike) or (
+        isinstance(sources, list | tuple) and len(sources) == 1
+    )
+    for at, source in enumerate(map(_as_path, _each(sources))):
+        if isinstance(source, Listed):
+            yield source
+        elif isinstance(source, Path):
+            yield from listed([source]) if is_alone else in_folder(source)
         else:
-            yield f"array {at}", np.asarray(source)
+            samples = source.numpy(force=True) if isinstance(source, Tensor) else np.asarray(source)
+            yield Listed(f"array {at}", samples)
+
+
+def _as_path(source: Any) -> Any:
+    return Path(source).expanduser() if isinstance(source, str | os.PathLike) else source
 
 
 def _each(sources: Any) -> Iterable[Source]:
@@ -47,13 +53,6 @@ def _is_sample(item: object) -> bool:
     if isinstance(item, list | tuple):
         return 0 < len(item) <= 2 and all(isinstance(value, Real) for value in item)
     return isinstance(item, Real) or (isinstance(item, Tensor) and not item.ndim)
-
-
-def _recordings_in(folder: Path) -> list[Path]:
-    found = scan(folder)
-    for note in found.notes():
-        log.warning("%s: %s", folder, note)
-    return found.audio
 
 
 def read(source: Path | np.ndarray, sample_rate: int | None, bandwidth_hz: int) -> Audio:

@@ -20,7 +20,6 @@ from voicedetect.experiment import request
 from voicedetect.experiment.keywords import Feature, Model, Recordings, Settings, compose_keywords
 from voicedetect.frontends.base import FrontEnd, Output
 from voicedetect.results import wording
-from voicedetect.results.files import PREDICTION_COLUMNS
 from voicedetect.results.summary import Summary, joined, write_summaries
 
 if TYPE_CHECKING:
@@ -39,6 +38,7 @@ class Results:
     predictions: pd.DataFrame
     comparisons: pd.DataFrame
     subgroups: pd.DataFrame
+    visits: pd.DataFrame | None  # where a visit has several recordings
     cautions: list[str]
     _text: str
 
@@ -115,7 +115,7 @@ def evaluate(
         loaded = detector if isinstance(detector, Detector) else Detector.load(detector)
         evaluation, folder = Evaluation.plan(loaded, config, reader), request.read_out(config)
         evaluation.run(folder, folder)
-        (summary,) = (s for s in write_summaries(folder) if s.study["id"] == evaluation.study.id)
+        (summary,) = (s for s in write_summaries(folder) if evaluation.study.id in s.results.ids)
         names = [s.name for s in summary.results.systems if s.name.startswith(evaluation.name)]
         return _results(summary, sorted(names, key=len))
 
@@ -155,7 +155,7 @@ def extract(
         frontend = spec.build(FrontEnd, bandwidth_hz=preparation.bandwidth_hz)
     frontend.to(device).eval()
     tables = []
-    for name, source in sources.named(recordings):
+    for name, source, *_ in sources.named(recordings):
         try:
             samples = sources.read(source, sample_rate, preparation.bandwidth_hz).samples
             check_usable(samples)
@@ -201,19 +201,24 @@ def _jobs(
 
 def _results(summary: Summary, names: list[str]) -> Results:
     """Of these systems and the controls. The first name is that of the test on unaltered audio."""
-    shown = names + [control.name for control in summary.results.controls]
+    runs = {run.name: system.name for system in summary.results.systems for run in system.each_run}
+    systems = [runs[name] for name in names]
+    shown = systems + [control.name for control in summary.results.controls]
     ranking, comparisons, subgroups = (
         joined([summary], table) for table in ("ranking", "comparisons", "subgroups")
     )
-    ranking = ranking.set_index("system").loc[shown].reset_index()
-    (tested,) = (system for system in summary.results.systems if system.name == names[0])
+
+    def tested(own: Summary) -> pd.DataFrame:
+        (run,) = (r for s in own.results.systems for r in s.each_run if r.name == names[0])
+        return run.predictions.drop(columns="row").reset_index(drop=True)
+
+    is_compared = comparisons[["system", "against"]].isin(systems).any(axis=1)
     return Results(
-        ranking,
-        tested.predictions[PREDICTION_COLUMNS].reset_index(drop=True),
-        comparisons[comparisons[["system", "against"]].isin(names).any(axis=1)].reset_index(
-            drop=True
-        ),
-        subgroups[subgroups["system"].isin(names)].reset_index(drop=True),
+        ranking.set_index("system").loc[shown].reset_index(),
+        tested(summary),
+        comparisons[is_compared].reset_index(drop=True),
+        subgroups[subgroups["system"].isin(systems)].reset_index(drop=True),
+        summary.visits and tested(summary.visits),
         wording.cautions(summary),
         wording.summary_text(summary),
     )

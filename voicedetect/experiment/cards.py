@@ -1,7 +1,8 @@
-"""Puts a system's cross-validated figures on its final detector's model card."""
+"""Puts what test speakers showed on a detector's model card."""
 
 import math
 from pathlib import Path
+from typing import Any
 
 from voicedetect.detector.checkpoint import (
     FORMAT_VERSION,
@@ -9,25 +10,27 @@ from voicedetect.detector.checkpoint import (
     read_checkpoint,
     write_checkpoint,
 )
+from voicedetect.protocol.targets.base import Target
 from voicedetect.results.summary import Summary
 
 
 def update_final_cards(out: Path, summary: Summary) -> None:
     """Works in either order: the folds may finish before or after `fold=all`."""
-    ranking = summary.ranking.set_index("system")
-    for system in summary.results.systems:
-        file, row = out / system.name / "foldall" / "model.ckpt", ranking.loc[system.name]
+    target = summary.target
+    for system, run in ((s, run) for s in summary.results.systems for run in s.each_run):
+        file, row = out / run.name / "foldall" / "model.ckpt", summary.row(system.name)
         if row["missing_folds"] or not is_whole(file):
             continue
         figures = {
             "scheme": summary.study["scheme"],
-            **{
-                name + end: _plain(row[name + end])
-                for name in summary.target.metrics
-                for end in ("", "_low", "_high")
-            },
-            f"controls_{summary.target.headline}": {
-                control.name: _plain(control.mean(summary.target.headline))
+            **_with_intervals(row, target),
+            **(
+                {"visits": _with_intervals(summary.visits.row(system.name), target)}
+                if summary.visits
+                else {}
+            ),
+            f"controls_{target.headline}": {
+                control.name: _plain(control.mean(target.headline))
                 for control in summary.results.controls
             },
         }
@@ -37,8 +40,20 @@ def update_final_cards(out: Path, summary: Summary) -> None:
             content["card"]["cross_validated"] != figures
             and content["format_version"] == FORMAT_VERSION
         ):
-            content["card"]["cross_validated"] = figures
+            content["card"] = with_figures(content["card"], "cross_validated", figures)
             write_checkpoint(file, content)
+
+
+def with_figures(card: dict[str, Any], key: str, figures: dict[str, Any]) -> dict[str, Any]:
+    """What test speakers showed, which also stands beside the aim of any threshold."""
+    if point := card.get("operating_point"):
+        reached = {k: v for k, v in figures.items() if k.startswith(("sensitivity", "specificity"))}
+        card = card | {"operating_point": point | {"on_test_speakers": reached}}
+    return card | {key: figures}
+
+
+def _with_intervals(row: Any, target: Target) -> dict[str, float | None]:
+    return {m + end: _plain(row[m + end]) for m in target.metrics for end in ("", "_low", "_high")}
 
 
 def _plain(value: float) -> float | None:

@@ -25,15 +25,8 @@ SETTINGS = (
     *("data", "target", "feature", "model", "augment", "audio", "finetune", "trainer", "callbacks"),
     *("cohort", "speakers_per_class", "skip_unusable", "folds", "fold", "holdout", "mp3_kbps"),
     *("seed", "split_seed", "objective", "logger", "table", "out", "cache_dir"),
-    *(
-        "checkpoint",
-        "allow",
-        "same_speakers",
-        "try_degradations",
-        "own_folder",
-        "local",
-        "cache_gb",
-    ),
+    *("checkpoint", "allow", "same_speakers", "try_degradations", "own_folder", "local"),
+    *("cache_gb", "threshold", "tune", "reference_ranges"),
 )
 _MODEL_KEYS = ("name", "view", "classifier", "fit")
 

@@ -116,12 +116,12 @@ def _classifier(classifier: Classifier) -> Iterator[str]:
         outputs = classifier.eval()(unseen)
         if ((outputs > 0) == truth).float().mean() < _LEARNT:
             yield "It must learn two well separated classes, with positive outputs for class 1."
-        probabilities = [target.probabilities(outputs)]
+        probabilities = [target.example_scores(outputs)]
         singly = torch.cat([classifier(example[None]) for example in unseen])
-        if not _alike(probabilities, [target.probabilities(singly)]):
+        if not _alike(probabilities, [target.example_scores(singly)]):
             yield "An example's output must not depend on its batch, or on chance."
         elif not _alike(
-            probabilities, [target.probabilities(_reloaded(classifier, Classifier)(unseen))]
+            probabilities, [target.example_scores(_reloaded(classifier, Classifier)(unseen))]
         ):
             yield "Made again from its arguments and its state_dict, it must give the same outputs."
 
@@ -132,13 +132,13 @@ def _reader(reader: Reader) -> Iterator[str]:
         yield "`read` must return a Corpus."
         return
     table = corpus.table
-    if absent := [name for name in ("path", "speaker", "label", *OPTIONAL) if name not in table]:
+    if absent := [name for name in ("path", "speaker", *OPTIONAL) if name not in table]:
         yield f"Its table lacks {', '.join(absent)}. Make it with `recordings(rows)`."
         return
     if not all(isinstance(speaker, str) and speaker for speaker in table["speaker"]):
         yield "Each row's speaker must be text."
-    if not set(table["label"]) <= set(LABELS):
-        yield f"Each row's label must be {' or '.join(LABELS)}."
+    if not set(table["label"]) <= {*LABELS, ""}:
+        yield f"Each row's label must be {', '.join(LABELS)} or empty."
     if not set(table["sex"]) <= {"female", "male", "other", ""}:
         yield "Each row's sex must be female, male, other or empty."
     if not table["date"].astype(str).str.fullmatch(r"(\d{4}-\d\d-\d\d)?").all():

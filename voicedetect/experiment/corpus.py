@@ -6,18 +6,20 @@ from voicedetect.corpora import screening
 from voicedetect.corpora.base import Corpus
 from voicedetect.errors import some_of
 from voicedetect.experiment.request import Data
-from voicedetect.protocol.study import Study
+from voicedetect.protocol.study import Study, labelled
+from voicedetect.protocol.targets.base import Target
 from voicedetect.results import wording
 
 log = logging.getLogger(__name__)
 
 
-def survey_corpus(data: Data) -> Corpus:
-    return screening.survey(data.reader.read(data.cache), data.cache)
+def survey_corpus(data: Data, target: Target) -> Corpus:
+    corpus = labelled(data.reader.read_for(data.cache, target.column), target)
+    return screening.survey(corpus, data.cache)
 
 
-def load_corpus(data: Data, quiet: bool = False) -> Corpus:
-    surveyed = survey_corpus(data)
+def load_corpus(data: Data, target: Target, quiet: bool = False) -> Corpus:
+    surveyed = survey_corpus(data, target)
     remarks = screening.remarks(surveyed)
     more = [f"{len(remarks) - 3} more have remarks, which `inspect` shows."] * (len(remarks) > 3)
     for line in [] if quiet else [*surveyed.notes, *remarks[:3], *more]:

@@ -13,8 +13,8 @@ from filelock import FileLock
 from voicedetect.corpora.base import TASKS
 from voicedetect.parts.stored import flatten, without_local_paths
 from voicedetect.protocol.targets.rates import weighted_roc
-from voicedetect.results.folder import CONTROL_PREFIX, SystemResult
 from voicedetect.results.summary import Summary
+from voicedetect.results.system_result import CONTROL_PREFIX, SystemResult
 from voicedetect.storage.digests import fingerprint
 from voicedetect.training.loggers import AgentRun, Wandb
 
@@ -47,13 +47,17 @@ def log_system(
     else:
         identity["config"] = run_config(result.record)
     if not agent:
-        identity["id"] = fingerprint(_salt(out), study["id"], result.name)[:16]
+        identity["id"] = fingerprint(_salt(out), study.get("family", study["id"]), result.kind)[:16]
         identity["resume"] = None if wandb.is_offline else "allow"
 
     numbers = {
         f"cv/{key}": value for key, value in _figures(summary, rows.loc[result.name]).items()
     }
-    numbers |= {"cv/folds": len(result.metrics), "objective": objective}
+    if summary.visits:
+        numbers |= {
+            f"visits/{k}": v for k, v in _figures(summary, summary.visits.row(result.name)).items()
+        }
+    numbers |= {"cv/folds": len(result.folds), "objective": objective}
     for control in [] if result.is_control else summary.results.controls:
         fact, headline = control.name.removeprefix(CONTROL_PREFIX), summary.target.headline
         for end in ("", "_low", "_high"):
@@ -78,10 +82,12 @@ def _log_charts(run: Any, summary: Summary, result: SystemResult) -> None:
     import wandb
 
     target, predictions = summary.target, result.predictions
-    truth, answers = (target.encode(predictions[column]) for column in ("label", "prediction"))
-    if len(set(truth)) > 1:
+    truth, answers = predictions["label"], predictions["prediction"]
+    if target.positive and truth.nunique() > 1:
         fpr, tpr = weighted_roc(
-            truth > 0, predictions["score"].to_numpy(), np.ones((1, len(truth)))
+            truth.to_numpy() == target.positive,
+            predictions["score"].to_numpy(),
+            np.ones((1, len(truth))),
         )
         run.define_metric("roc/false_positive_rate", hidden=True, summary="none")
         run.define_metric("roc/sensitivity", step_metric="roc/false_positive_rate", summary="none")
@@ -93,11 +99,19 @@ def _log_charts(run: Any, summary: Summary, result: SystemResult) -> None:
     beside = [result, *(control for control in summary.results.controls if control is not result)]
     bars = wandb.Table(["name", headline], [[r.title, r.mean(headline)] for r in beside])
     charts = {
-        "beside_controls": wandb.plot.bar(bars, "name", headline, title="Beside the controls"),
-        "confusion_matrix": wandb.plot.confusion_matrix(
-            y_true=truth.tolist(), preds=answers.tolist(), class_names=target.classes
-        ),
+        "beside_controls": wandb.plot.bar(bars, "name", headline, title="Beside the controls")
     }
+    if target.numeric:
+        # Sorted, so that not even the rows' order tells of a speaker.
+        pairs = sorted(zip(truth.round(1).tolist(), answers.round(1).tolist(), strict=True))
+        points = wandb.Table(["rated", "predicted"], list(map(list, pairs)))
+        charts["scatter"] = wandb.plot.scatter(points, "rated", "predicted")
+    else:
+        charts["confusion_matrix"] = wandb.plot.confusion_matrix(
+            y_true=target.encode(truth).tolist(),
+            preds=target.encode(answers).tolist(),
+            class_names=target.classes,
+        )
     for key, chart in charts.items():
         # As a file of the run. Otherwise it becomes an artifact, whose record has a local path.
         chart.table.bind_to_run(run, f"{key}_table", run.step)

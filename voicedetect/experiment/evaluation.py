@@ -1,25 +1,29 @@
 """A finished detector on a corpus, without the speakers that it was trained on."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
+import pandas as pd
 import torch
 
-from voicedetect.corpora.base import Reader
+from voicedetect.corpora.base import Corpus, Reader
 from voicedetect.corpora.screening import check_bandwidth
 from voicedetect.detector import Detector
-from voicedetect.errors import require
+from voicedetect.errors import UnusableAudio, require
 from voicedetect.experiment import request
 from voicedetect.experiment.corpus import announce, load_corpus
 from voicedetect.experiment.fitting import Runner, environment
+from voicedetect.parts import Spec, describe
 from voicedetect.protocol.cohorts import select_cohort
 from voicedetect.protocol.overlap import find_overlap
-from voicedetect.protocol.study import Study
+from voicedetect.protocol.study import Study, without
+from voicedetect.protocol.targets.base import Target
 from voicedetect.results import files as results
-from voicedetect.results.controls import cross_validated_controls, fold_metrics
+from voicedetect.results.controls import cross_validated_controls
 from voicedetect.results.summary import require_room_for_summaries
+from voicedetect.results.tested import tested_tables
 from voicedetect.training.feature_cache import ExampleMemory
 from voicedetect.training.trainer import Setup
 
@@ -40,7 +44,8 @@ class Evaluation:
         data, same_speakers = request.read_data(config, reader), config["same_speakers"]
         require(isinstance(same_speakers, bool | None), "same_speakers must be true or false.")
         rates, setup = request.read_mp3_rates(config), Setup(request.section(config, "trainer"))
-        corpus, protocol = load_corpus(data), data.protocol
+        target, protocol = _with_column(detector.target, config), data.protocol
+        corpus = _of_known_tasks(load_corpus(data, target), detector)
         check_bandwidth(table := corpus.table, detector.preparation.bandwidth_hz)
         overlap = find_overlap(
             detector.training_audio,
@@ -56,16 +61,14 @@ class Evaluation:
         )
         unseen, left_out = select_cohort(
             table[~overlap.known],
-            detector.target,
+            target,
             protocol.cohort,
             protocol.split_seed,
             protocol.speakers_per_class,
         )
         left_out += Counter({"of a training speaker": int(overlap.known.sum())})
         scheme = "all tested once, by a detector trained elsewhere"
-        study = Study(
-            corpus, detector.target, unseen.assign(fold=0), protocol.cohort, scheme, left_out
-        )
+        study = Study(corpus, target, unseen.assign(fold=0), protocol.cohort, scheme, left_out)
         announce(study)
         known = int(table.loc[overlap.known, "speaker"].nunique())
         return cls(detector, study, data, setup, rates, known, overlap.checked, config)
@@ -89,9 +92,10 @@ class Evaluation:
         runner = Runner(lambda: self.setup, self.data.cache, ExampleMemory())
         for rate, place in places.items():
             predictions = runner.test(self.detector, table, self.setup, rate)
-            record = descriptions[rate] | fold_metrics(predictions, controls, target)
+            joining = self.detector.joining if self.study.has_visits else None
+            tables, metrics = tested_tables(predictions, controls, target, joining)
             config = {**self.config, "mp3_kbps": rate}
-            results.write_result(place, record, config, predictions, controls)
+            results.write_result(place, descriptions[rate] | metrics, config, tables)
         self.data.cache.prune()
         self.detector.to(device)  # Lightning leaves it on the CPU
 
@@ -114,3 +118,25 @@ class Evaluation:
             },
             "environment": environment(torch.device(self.setup.device_type)),
         }
+
+
+def _with_column(target: Target, config: request.Config) -> Target:
+    if (column := request.section(config, "target")["column"]) is None:
+        return target
+    require(target.column, "This detector's target is the label. Use data.columns.label instead.")
+    return Spec.from_plain(describe(target).plain() | {"column": column}).build(Target)
+
+
+def _of_known_tasks(corpus: Corpus, detector: Detector) -> Corpus:
+    """Each row under the detector's own name for its task."""
+    table, tasks, reasons = corpus.table, [], []
+    beside = set(table["task"])
+    for named, facts in zip(table["task"], table["facts"], strict=True):
+        try:
+            tasks.append(detector.task_for(named, beside, facts))
+            reasons.append("")
+        except UnusableAudio as problem:
+            tasks.append("")
+            reasons.append(str(problem))
+    renamed = replace(corpus, table=table.assign(task=tasks))
+    return without(renamed, pd.Series(reasons, table.index))

@@ -17,7 +17,7 @@ log = logging.getLogger(__name__)
 def finish(out: Path, jobs: Sequence[Job]) -> list[Summary]:
     """The summaries of these jobs' studies, which count every system that `out` holds."""
     studies = {job.system.study.id for job in jobs}
-    summaries = [s for s in sum_up(out) if s.study["id"] in studies]
+    summaries = [s for s in sum_up(out) if s.results.ids & studies]
     log_to_wandb(jobs, summaries)
     return summaries
 
@@ -42,12 +42,13 @@ def log_to_wandb(jobs: Sequence[Job], summaries: Sequence[Summary]) -> None:
     if agent and not asking:
         log.warning("The W&B agent gets no result: add logger=wandb to the sweep's command.")
     for summary in summaries:
-        results = {result.name: result for result in summary.results.systems}
-        logged = [(job, results[name]) for name, job in asking.items() if name in results]
+        results = {run.name: s for s in summary.results.systems for run in s.each_run}
+        once = {results[n].name: (job, results[n]) for n, job in asking.items() if n in results}
+        logged = list(once.values())
         for job, result in logged:
             assert job.options.wandb is not None
-            own = [other for other in jobs if other.system.name == result.name]
-            is_agents = result.name == next(iter(asking))
+            own = [other for other in jobs if results.get(other.system.name) is result]
+            is_agents = results.get(next(iter(asking))) is result
             log_system(
                 job.options.wandb,
                 job.out,

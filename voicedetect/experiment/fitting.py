@@ -3,7 +3,7 @@
 import platform
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from importlib.metadata import version
 from typing import Any
 
@@ -20,8 +20,10 @@ from voicedetect.experiment.system import System
 from voicedetect.models.base import Estimator
 from voicedetect.models.networks import LinearHead
 from voicedetect.parts import Spec
-from voicedetect.protocol.folds import Split, assign_folds, split_fold
-from voicedetect.results.files import PREDICTION_COLUMNS
+from voicedetect.protocol.folds import Split, assign_folds, check_training_side, split_fold
+from voicedetect.protocol.targets.base import Target
+from voicedetect.protocol.visits import visit_names
+from voicedetect.results.files import LEADING_COLUMNS, prediction_columns
 from voicedetect.storage.cache import Cache
 from voicedetect.training.datamodule import VoiceDataModule
 from voicedetect.training.extractor import Extractor
@@ -41,6 +43,8 @@ class Fitted:
     curve: pd.DataFrame  # a network's losses
     outcome: dict[str, Any]
     environment: dict[str, Any]
+    choices: dict[str, Any] = field(default_factory=dict)  # what out-of-fold scores decided
+    out_of_fold: pd.DataFrame | None = None
 
 
 @dataclass(frozen=True)
@@ -52,17 +56,23 @@ class Runner:
     memory: ExampleMemory
 
     def fit(self, system: System, table: pd.DataFrame, fold: int | str, setup: Setup) -> Fitted:
-        """On the rows of `table` that are not in `fold`."""
-        started, recipe = time.perf_counter(), system.recipe
-        seed_everything(system.seed, verbose=False)
-        detector, curves, outcome = system.new_detector(), [], dict[str, Any]()
-        if recipe.finetune:
-            log = self._stage(system, recipe.finetune, _with_gradient(detector), table, fold, setup)
-            curves, outcome = [log.curve], {"finetune": log.outcome}
-        log = self._stage(system, recipe.fit, detector, table, fold, setup)
-        outcome |= {**log.outcome, "seconds": round(time.perf_counter() - started, 2)}
-        machine = environment(log.device, log.processes)
-        return Fitted(detector.eval(), pd.concat([*curves, log.curve]), outcome, machine)
+        """On the rows of `table` that are not in `fold`, with a model for each task."""
+        check_training_side(table, system.study.target, fold)
+        target = system.study.target.for_training(table.loc[table["fold"] != fold, "label"])
+        fits = {
+            # Each gets callbacks that have seen no other.
+            task: self._fit_task(system, target, rows, fold, self.new_setup() if at else setup)
+            for at, (task, rows) in enumerate(table.groupby("task"))
+        }
+        first, *others = fits.values()
+        if not others:
+            return first
+        first.detector.others.extend(own.detector for own in others)
+        return replace(
+            first,
+            curve=pd.concat([own.curve.assign(task=task) for task, own in fits.items()]),
+            outcome={"tasks": {task: own.outcome for task, own in fits.items()}},
+        )
 
     def test(
         self, detector: Detector, table: pd.DataFrame, setup: Setup, mp3_kbps: int | None = None
@@ -71,24 +81,38 @@ class Runner:
         effect, facts = Compressed(mp3_kbps) if mp3_kbps else None, table["facts"]
         if effect:
             facts = AudioStore(self.cache).facts_under(effect, table["path"], table["digest"])
-        status = [detector.objection(own) or "ok" for own in facts]
-        return self.score(detector, table, setup, effect).assign(status=status)[PREDICTION_COLUMNS]
+        models = map(detector.by_task().__getitem__, table["task"])
+        status = [model.objection(own) or "ok" for model, own in zip(models, facts, strict=True)]
+        scored = self.score(detector, table, setup, effect)
+        scored = scored.assign(status=status, visit=visit_names(table))
+        return scored[prediction_columns(detector.target)]
 
     def score(
         self, detector: Detector, table: pd.DataFrame, setup: Setup, effect: Effect | None = None
     ) -> pd.DataFrame:
-        """The table with `score` and `prediction`."""
-        extractor = self._extractor(detector, setup, revisits=False)
-        module = DetectorModule().attach(extractor, f"{effect.key if effect else 'test'}/")
-        data = VoiceDataModule(Split(table[:0], table[:0], table), extractor, test_effect=effect)
-        scores, predictions = zip(*run_test(module.eval(), data, setup), strict=True)
-        failed = table.loc[~np.isfinite(scores), "path"].tolist()
+        """The table with `score`, `prediction` and the target's details."""
+        parts: list[pd.DataFrame] = []
+        for task, rows in (by_task := table.groupby("task")):
+            extractor = self._extractor(detector.by_task()[task], setup, revisits=False)
+            # By number, as a logger must not learn the user's text.
+            number = f"_{len(parts)}" * (by_task.ngroups > 1)
+            module = DetectorModule().attach(
+                extractor, f"{effect.key if effect else 'test'}{number}/"
+            )
+            data = VoiceDataModule(Split(rows[:0], rows[:0], rows), extractor, test_effect=effect)
+            answers = [
+                {"score": own.score, "prediction": own.prediction, **own.details}
+                for own in run_test(module.eval(), data, setup)
+            ]
+            parts.append(pd.DataFrame(answers, index=rows.index))
+        scored = table.assign(**pd.concat(parts))
+        failed = table.loc[~np.isfinite(scored["score"]), "path"].tolist()
         require(
             not failed,
             f"The detector gives no finite score for {some_of(failed)}. If training diverged, "
             "lower model.fit.learning_rate.",
         )
-        return table.assign(score=scores, prediction=predictions)
+        return scored
 
     def out_of_fold(self, system: System, table: pd.DataFrame) -> pd.DataFrame:
         """Each row's prediction by a detector that was fitted on the table's other speakers."""
@@ -96,9 +120,23 @@ class Runner:
         for fold, held_out in dealt.groupby("fold"):
             setup = self.new_setup()
             parts.append(self.score(self.fit(system, dealt, fold, setup).detector, held_out, setup))
-        return pd.concat(parts).loc[
-            table.index, ["path", "speaker", "label", "fold", "score", "prediction"]
-        ]
+        columns = [*LEADING_COLUMNS, *system.study.target.detail_columns, "date", "task", "visit"]
+        return pd.concat(parts).loc[table.index, columns]
+
+    def _fit_task(
+        self, system: System, target: Target, table: pd.DataFrame, fold: int | str, setup: Setup
+    ) -> Fitted:
+        started, recipe = time.perf_counter(), system.recipe
+        seed_everything(system.seed, verbose=False)
+        detector = system.new_detector(target, table["task"].iloc[0])
+        curves, outcome = [], dict[str, Any]()
+        if recipe.finetune:
+            log = self._stage(system, recipe.finetune, _with_gradient(detector), table, fold, setup)
+            curves, outcome = [log.curve], {"finetune": log.outcome}
+        log = self._stage(system, recipe.fit, detector, table, fold, setup)
+        outcome |= {**log.outcome, "seconds": round(time.perf_counter() - started, 2)}
+        machine = environment(log.device, log.processes)
+        return Fitted(detector.eval(), pd.concat([*curves, log.curve]), outcome, machine)
 
     def _stage(
         self,
@@ -132,7 +170,7 @@ def _with_gradient(detector: Detector) -> Detector:
     """The detector itself, or its front end under a linear head in place of an estimator."""
     if not isinstance(detector.classifier, Estimator):
         return detector
-    head = LinearHead(detector.classifier.shape)
+    head = LinearHead(detector.classifier.shape, *detector.target.output_shape)
     return Detector(detector.target, detector.preparation, detector.frontend, detector.view, head)
 
 

@@ -4,7 +4,7 @@ import logging
 import uuid
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -12,23 +12,27 @@ import pandas as pd
 from filelock import FileLock
 from pytorch_lightning.loggers import Logger
 
+from voicedetect.clinical.reference import reference_ranges
 from voicedetect.detector import Detector, private
 from voicedetect.detector.checkpoint import is_whole
-from voicedetect.detector.checks import Limits
 from voicedetect.errors import require
+from voicedetect.experiment.cards import with_figures
 from voicedetect.experiment.dashboard import run_config
+from voicedetect.experiment.deciding import describe_decisions, fit_decisions, needs_out_of_fold
 from voicedetect.experiment.fitting import Fitted, Runner
 from voicedetect.experiment.request import Config
 from voicedetect.experiment.system import System
 from voicedetect.experiment.trainer_options import TrainerOptions
-from voicedetect.experiment.withstanding import try_degradations
+from voicedetect.experiment.tuning import choose
+from voicedetect.experiment.withstanding import set_limits
 from voicedetect.parts.stored import flatten
 from voicedetect.protocol.overlap import audio_digests, speaker_digests
 from voicedetect.protocol.study import Protocol, Study, counts
 from voicedetect.results import files as results
-from voicedetect.results.controls import control_predictions, fold_metrics
+from voicedetect.results.controls import control_predictions
 from voicedetect.results.names import readable_name
-from voicedetect.results.wording import figure
+from voicedetect.results.numbers import spoken, with_unit
+from voicedetect.results.tested import tested_tables
 from voicedetect.storage.atomic import atomic_folder
 from voicedetect.storage.cache import Cache
 from voicedetect.storage.owned import is_ours
@@ -58,6 +62,7 @@ class Job:
     objective: str | None  # the metric to report from training speakers
     chosen: tuple[str, ...]  # the keys that the user set, for the system's readable name
     config: Config = field(repr=False)  # only to be stored
+    keeps_reference: bool = False
     gpu: int | None = None  # which one, when jobs share a node
 
     def __str__(self) -> str:
@@ -85,51 +90,55 @@ class Job:
         with FileLock(self.folder().with_name(f".fold{self.fold}.lock")):
             if self.is_finished():
                 return False
+            inner = None
             if pending := self.pending():
                 with self._loggers() as loggers:
                     setup = self._setup(loggers)
                     fitted = self.fit(setup) if None in pending else self._stored_fit()
                     for rate in pending:
                         self._test_and_write(fitted, rate, setup)
+                inner = fitted.out_of_fold
             if self.objective:
                 self._inner_file().unlink(missing_ok=True)
-                write_csv(self._runner().out_of_fold(self.system, self._seen()), self._inner_file())
+                write_csv(self._out_of_fold() if inner is None else inner, self._inner_file())
         self.shared.cache.prune()
         return True
 
     def fit(self, setup: Setup) -> Fitted:
-        study, recipe, seen = self.system.study, self.system.recipe, self._seen()
-        fitted = self._runner().fit(self.system, study.table, self.fold, setup)
-        audio = fitted.detector.training_audio = audio_digests(seen, study.corpus.identity)
-        fitted.detector.training_speakers = speaker_digests(seen, audio["salt"])
-        trials = (
-            try_degradations(self._runner(), self.system, seen) if recipe.try_degradations else []
-        )
-        withstood = [trial.copies for trial in trials if trial.copies]
-        fitted.detector.limits = Limits.around(
-            seen["facts"].tolist(),
-            seen["speaker"].nunique(),
-            recipe.preparation.bandwidth_hz,
-            withstood,
-        )
-        fitted.detector.card = {
+        runner, seen, aim = self._runner(), self._seen(), self.system.recipe.aim.settings
+        choice = choose(runner, self.system, seen)
+        fitted = runner.fit(choice.system, self.system.study.table, self.fold, setup)
+        detector, inner = fitted.detector, choice.out_of_fold
+        if needs_out_of_fold(detector, aim):
+            inner = runner.out_of_fold(choice.system, seen) if inner is None else inner
+            fit_decisions(detector, inner, aim)
+        audio = detector.training_audio = audio_digests(seen, self.system.study.corpus.identity)
+        detector.training_speakers = speaker_digests(seen, audio["salt"])
+        limits = {}
+        for task, model in detector.by_task().items():
+            own = seen[seen["task"] == task]
+            limits[task] = set_limits(model, runner, choice.system, own)
+            if self.keeps_reference and self.fold == "all":
+                model.reference = reference_ranges(
+                    own, model.target.groups(own["label"]), runner.cache
+                )
+        choices = choice.record | describe_decisions(detector, aim)
+        detector.card = {
             **self._description(),
-            "trained_on": counts(seen, study.target),
-            "bandwidth_hz": recipe.preparation.bandwidth_hz,
-            "limits": fitted.detector.limits.plain(),
-            "decisions_changed_by": {
-                trial.degradation: round(trial.changed, 3) for trial in trials
-            },
-            "withstands": [trial.degradation for trial in trials if trial.copies],
+            "trained_on": counts(seen, detector.target),
+            "bandwidth_hz": detector.preparation.bandwidth_hz,
+            **({"tasks": limits} if detector.others else limits[detector.task]),
+            **choices,
             "environment": fitted.environment,
             "cross_validated": None,
         }
-        return fitted
+        return replace(fitted, choices=choices, out_of_fold=inner)
 
     def training_score(self) -> float:
         """The objective, cross-validated among this fold's training speakers alone."""
-        inner = read_csv(self._inner_file(), ["score"])
-        score = self.system.study.target.measure(inner)[str(self.objective)]
+        target = self.system.study.target
+        inner = read_csv(self._inner_file(), results.number_columns(target))
+        score = target.measure(inner)[str(self.objective)]
         require(
             score is not None, f"{self.objective} is undefined for {self}. Set another objective."
         )
@@ -138,7 +147,14 @@ class Job:
     def outcome(self) -> str:
         if self.fold == "all":
             return f"final detector in {self.folder() / 'model.ckpt'}"
-        return f"accuracy {figure(results.read_record(self.folder())['accuracy'])}%"
+        record, metric = results.read_record(self.folder()), self.system.study.target.shown[0]
+        tuned = [f", {key} = {value}" for key, value in record.get("tuned", {}).items()]
+        return f"{spoken(metric)} {with_unit(record[metric], metric)}{''.join(tuned)}"
+
+    def _out_of_fold(self) -> pd.DataFrame:
+        runner, seen = self._runner(), self._seen()
+        tuned = choose(runner, self.system, seen).out_of_fold
+        return runner.out_of_fold(self.system, seen) if tuned is None else tuned
 
     def _stored_fit(self) -> Fitted:
         record, detector = (
@@ -151,7 +167,8 @@ class Job:
         study = self.system.study
         record = self._description() | {"system": self.result_name(mp3_kbps), "mp3_kbps": mp3_kbps}
         record |= {"fit": fitted.outcome, "environment": fitted.environment}
-        predictions = controls = None
+        record |= fitted.choices
+        tables: dict[str, pd.DataFrame] = {}
         if isinstance(self.fold, int):
             tested = study.table[study.table["fold"] == self.fold]
             predictions = self._runner().test(fitted.detector, tested, setup, mp3_kbps)
@@ -159,21 +176,28 @@ class Job:
                 self.shared.controls[key] = control_predictions(
                     study.table, study.target, [self.fold]
                 )
-            controls = self.shared.controls[key]
-            record |= fold_metrics(predictions, controls, study.target)
+            joining = fitted.detector.joining if study.has_visits else None
+            tables, metrics = tested_tables(
+                predictions, self.shared.controls[key], fitted.detector.target, joining
+            )
+            record |= metrics
+            if not mp3_kbps:
+                figures = {name: metrics[name] for name in study.target.metrics}
+                fitted.detector.card = with_figures(fitted.detector.card, "tested", figures)
         config = {**self.config, "fold": self.fold, "mp3_kbps": mp3_kbps}
         _set_aside(self.folder(mp3_kbps))
         with atomic_folder(self.folder(mp3_kbps)) as folder:
             fitted.detector.save(folder / "model.ckpt")
             if len(fitted.curve) and not mp3_kbps:
                 fitted.curve.to_csv(folder / "training.csv", index=False)
-            results.write_result(folder, record, config, predictions, controls)
+            results.write_result(folder, record, config, tables)
 
     def _description(self) -> dict[str, Any]:
         recipe = self.system.recipe
         settings = recipe.settings()
         return {
             "system": self.system.name,
+            "kind": self.system.kind,
             "feature": recipe.feature,
             "model": recipe.model,
             "fold": self.fold,

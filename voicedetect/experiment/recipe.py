@@ -7,6 +7,7 @@ from typing import Any
 from voicedetect.audio.augment import Augmentation
 from voicedetect.audio.prepare import Preparation
 from voicedetect.parts import Spec
+from voicedetect.parts.stored import with_values
 from voicedetect.storage.digests import fingerprint
 
 
@@ -27,6 +28,8 @@ class Recipe:
     trainer: Spec
     callbacks: Spec
     try_degradations: bool
+    aim: Spec  # of the threshold
+    tune: Spec  # by key, the values among which each fold chooses
     seed: int | None
     split_seed: int | None  # for drawing validation speakers
 
@@ -46,7 +49,9 @@ class Recipe:
             "seed": self.seed,
             "split_seed": self.split_seed,
         }
-        return json.loads(json.dumps(settings))
+        asked = {"threshold": self.aim.settings, "tune": self.tune.settings}
+        plain = json.loads(json.dumps(settings | {k: v for k, v in asked.items() if v}))
+        return with_values(plain, dict.fromkeys(self.tune.settings, "tuned"))
 
     def digest(self, *context: object) -> str:
         """The same for 250 and 250.0."""

@@ -67,6 +67,8 @@ def read_recipe(config: Config) -> Recipe:
         trainer=Spec("trainer"),
         callbacks=Spec("callbacks"),
         try_degradations=bool(augment) if tries is None else tries,
+        aim=Spec.of("threshold", _aim(config)),
+        tune=Spec("tune"),
         seed=config["seed"],
         split_seed=config["split_seed"],
     )
@@ -122,6 +124,17 @@ def targets(settings: Any) -> Iterator[str]:
     nested: Iterable[Any] = settings.values() if isinstance(settings, Mapping) else settings
     for value in nested if isinstance(settings, Mapping | list) else []:
         yield from targets(value)
+
+
+def _aim(config: Config) -> dict[str, float]:
+    aim = {rate: share for rate, share in section(config, "threshold").items() if share is not None}
+    require(
+        len(aim) < 2 and aim.keys() <= {"sensitivity", "specificity"},
+        "Set either threshold.sensitivity or threshold.specificity, as one decides the other.",
+    )
+    for rate, share in aim.items():
+        require_between(f"threshold.{rate}", share, 0.01, 0.999)
+    return aim
 
 
 def _name(config: Config, group: str) -> str:

@@ -1,5 +1,6 @@
 """A system: one recipe on one study, checked in full before any training."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -14,14 +15,16 @@ from voicedetect.experiment.recipe import Recipe
 from voicedetect.experiment.trainer_options import TrainerOptions
 from voicedetect.frontends.base import FrontEnd, Output, provenance
 from voicedetect.models.base import Classifier, Estimator
+from voicedetect.models.outputs import FROM_ELSEWHERE, build_classifier
 from voicedetect.models.views import View
 from voicedetect.parts import Spec, describe
 from voicedetect.parts.code import code_digest
-from voicedetect.protocol.folds import split_fold
+from voicedetect.protocol.folds import check_training_side, split_fold
 from voicedetect.protocol.study import Study
+from voicedetect.protocol.targets.base import Target
 from voicedetect.training.fit import Fit
 
-METHOD_VERSION = 2  # raise when the same settings would train another detector
+METHOD_VERSION = 3  # raise when the same settings would train another detector
 _CHECK_IT = "`voicedetect.check` tests a part of your own."
 
 
@@ -34,10 +37,23 @@ class Mismatch(UserError):
 
 
 class System:
-    def __init__(self, asked: Recipe, study: Study, options: TrainerOptions) -> None:
-        """Builds each part once, to check it and to learn which settings matter to it."""
+    def __init__(
+        self,
+        asked: Recipe,
+        study: Study,
+        options: TrainerOptions,
+        candidates: Sequence[tuple[dict[str, Any], "System"]] = (),
+    ) -> None:
+        """Builds each part once, to check it and to learn which settings matter to it.
+
+        With `candidates`, each fold fits the one that tuning chooses.
+        """
         check_bandwidth(study.table, asked.preparation.bandwidth_hz)
-        self.study, self.recipe = study, asked
+        self.study, self.recipe, self.candidates = study, asked, candidates
+        require(
+            study.target.positive or not asked.aim.settings,
+            "A threshold is for target=pathology. Remove it.",
+        )
         frontend = self._new_frontend()
         require(
             isinstance(getattr(frontend, "channels", None), int),
@@ -53,7 +69,8 @@ class System:
             )
         with torch.random.fork_rng(devices=[]):
             classifier = asked.classifier.build(Classifier, shape=view.shape(frontend))
-            _check_outputs(classifier, study)
+            _check_outputs(classifier)
+            build_classifier(asked.classifier, classifier.shape, study.target)
         fit: Fit = asked.fit.build(Fit)
         require(
             isinstance(classifier, Estimator) != fit.uses_gradients,
@@ -69,10 +86,11 @@ class System:
         callbacks, callback_digests = options.steering(fits)
         self.recipe = replace(
             asked,
+            target=describe(study.target),
             frontend=describe(frontend),
             # A vector is its own example, whatever the view's settings.
             view=Spec(asked.view.part) if _is_passed_on(frontend, view) else describe(view),
-            classifier=describe(classifier).without("shape"),
+            classifier=describe(classifier).without(*FROM_ELSEWHERE),
             fit=describe(fit),
             finetune=describe(fits[0]) if tuning else None,
             trainer=options.deciding(fits),
@@ -92,8 +110,16 @@ class System:
     @cached_property
     def name(self) -> str:
         """Its folder's name."""
-        digest = self.recipe.digest(self.study.id, self._code)
+        digest = self.recipe.digest(
+            self.study.id, self._code, *(c.name for _, c in self.candidates)
+        )
         return f"{self.recipe.feature}-{self.recipe.model}-{digest[:8]}"
+
+    @cached_property
+    def kind(self) -> str:
+        """The same for systems that differ only in their seeds."""
+        unseeded = replace(self.recipe, seed=None, split_seed=None)
+        return unseeded.digest(self._code, *(own.kind for _, own in self.candidates))
 
     @property
     def seed(self) -> int:
@@ -108,14 +134,15 @@ class System:
         )
         chosen: list[Any] = [*has] if asked == "each" else [asked]
         for fold in chosen:
+            check_training_side(self.study.table, self.study.target, fold)
             split_fold(self.study.table, fold, self.validation_share, self.recipe.split_seed or 0)
         return chosen
 
-    def new_detector(self) -> Detector:
+    def new_detector(self, target: Target, task: str = "") -> Detector:
         recipe, frontend = self.recipe, self._fixed_frontend or self._new_frontend()
         view: View = recipe.view.build(View)
-        classifier = recipe.classifier.build(Classifier, shape=view.shape(frontend))
-        return Detector(self.study.target, recipe.preparation, frontend, view, classifier)
+        classifier = build_classifier(recipe.classifier, view.shape(frontend), target)
+        return Detector(target, recipe.preparation, frontend, view, classifier, task)
 
     def _new_frontend(self) -> FrontEnd:
         with torch.random.fork_rng(devices=[]):
@@ -129,11 +156,11 @@ def _is_passed_on(frontend: FrontEnd, view: View) -> bool:
 
 
 @torch.no_grad()
-def _check_outputs(classifier: Classifier, study: Study) -> None:
+def _check_outputs(classifier: Classifier) -> None:
     if code_digest(type(classifier)) and not isinstance(classifier, Estimator):
         shape = tuple(classifier.eval()(torch.zeros(2, *classifier.shape)).shape)
         require(
-            shape == (wanted := (2, *study.target.output_shape)),
+            shape == (wanted := (2,)),
             f"For two examples, {type(classifier).__name__} gives {shape}, not {wanted}. "
             + _CHECK_IT,
         )

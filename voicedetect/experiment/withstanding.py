@@ -1,6 +1,7 @@
-"""Tries degradations on training speakers that a twin of the detector has not met."""
+"""A model's limits, widened by the degradations that a twin of it withstands on unmet speakers."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import pandas as pd
 
@@ -8,6 +9,8 @@ from voicedetect.audio.augment import Augmentation
 from voicedetect.audio.effects import Augmented, Compressed, Effect
 from voicedetect.audio.facts import Facts
 from voicedetect.audio.store import AudioStore
+from voicedetect.detector import Detector
+from voicedetect.detector.checks import Limits
 from voicedetect.experiment.fitting import INNER_FOLDS, Runner
 from voicedetect.experiment.system import System
 from voicedetect.protocol.folds import assign_folds
@@ -36,6 +39,24 @@ class Trial:
     copies: list[Facts]  # empty unless it was withstood
 
 
+def set_limits(
+    model: Detector, runner: Runner, system: System, training: pd.DataFrame
+) -> dict[str, Any]:
+    """For one task. Returns what the card says of them."""
+    trials = try_degradations(runner, system, training) if system.recipe.try_degradations else []
+    model.limits = Limits.around(
+        training["facts"].tolist(),
+        training["speaker"].nunique(),
+        model.preparation.bandwidth_hz,
+        [trial.copies for trial in trials if trial.copies],
+    )
+    return {
+        "limits": model.limits.plain(),
+        "decisions_changed_by": {trial.degradation: round(trial.changed, 3) for trial in trials},
+        "withstands": [trial.degradation for trial in trials if trial.copies],
+    }
+
+
 def try_degradations(runner: Runner, system: System, training: pd.DataFrame) -> list[Trial]:
     dealt = training.assign(fold=assign_folds(training, INNER_FOLDS, seed=0))
     unmet = dealt[dealt["fold"] == 0].sort_values("digest").drop_duplicates("speaker")[:_MOST]
@@ -48,9 +69,8 @@ def try_degradations(runner: Runner, system: System, training: pd.DataFrame) -> 
         return []
     for ladder in _LADDERS:
         for name, effect in ladder.items():
-            changed = float(
-                (runner.score(twin, unmet, setup, effect)["prediction"] != clean).mean()
-            )
+            degraded = runner.score(twin, unmet, setup, effect)["prediction"]
+            changed = float(twin.target.differ(clean, degraded).mean())
             withstood = changed <= _MOST_CHANGED
             trials.append(
                 Trial(

@@ -2,10 +2,9 @@
 
 import hashlib
 import math
+from bisect import bisect
 from collections.abc import Sequence
 from enum import Enum
-from importlib import import_module
-from types import ModuleType
 from typing import ClassVar
 
 import torch
@@ -13,7 +12,6 @@ from torch import Tensor, nn
 from torch.nn.utils.rnn import pad_sequence
 
 from voicedetect.audio import FULL_BAND_HZ
-from voicedetect.errors import UserError
 from voicedetect.parts import Part
 from voicedetect.parts.code import code_digest
 
@@ -76,6 +74,10 @@ class FrontEnd(Part, nn.Module):
         """Sizes of the runs of channels that belong together, such as an encoder's layers."""
         return [self.channels]
 
+    def channel_groups(self) -> list[str]:
+        """For each channel, what a clinician is told that it is part of."""
+        return [name.replace("_", " ") for name in self.channel_names()]
+
     def row_hz(self) -> list[float] | None:
         """The frequencies of the leading channels that form a spectrum, if any do."""
         return None
@@ -107,11 +109,7 @@ def unpadded(waveforms: Tensor, lengths: Tensor | None) -> list[Tensor]:
     return [row[:size] for row, size in zip(waveforms, sizes, strict=True)]
 
 
-def import_extra(module: str, extra: str) -> ModuleType:
-    try:
-        return import_module(module)
-    except ModuleNotFoundError as error:
-        raise UserError(
-            f"This front end needs the {module} package. In the voicedetect folder, run "
-            f"`uv sync --extra {extra}` or `pip install '.[{extra}]'`."
-        ) from error
+def band_name(hz: float) -> str:
+    edges = (0, 150, 300, 600, 1200, 2500, 5000, FULL_BAND_HZ)
+    at = min(bisect(edges, hz), len(edges) - 1)
+    return f"{edges[at - 1]} to {edges[at]} Hz"

@@ -18,8 +18,9 @@ from torch.nn.functional import gelu
 
 from voicedetect.audio import FULL_BAND_HZ, RATE
 from voicedetect.errors import UserError, require, require_between
-from voicedetect.frontends.base import FrontEnd, import_extra
+from voicedetect.frontends.base import FrontEnd
 from voicedetect.frontends.windows import covering_windows
+from voicedetect.parts.extras import import_extra
 
 _WAV2VEC2_FAMILY = ("wav2vec2", "hubert", "wavlm", "data2vec-audio", "unispeech", "unispeech-sat")
 _WINDOW_SAMPLES = 20 * RATE  # attention is quadratic, and Whisper stops at 30 s
@@ -102,6 +103,11 @@ class Encoder(FrontEnd):
     def channel_names(self) -> list[str]:
         layers = ["layers"] if self.average_layers else [f"layer{n}" for n in self.layers]
         return [f"{layer}_unit{unit}" for layer in layers for unit in range(self.width)]
+
+    def channel_groups(self) -> list[str]:
+        model = "Whisper" if self.is_whisper else "speech encoder"
+        layers = ["layers"] if self.average_layers else [f"layer {n}" for n in self.layers]
+        return [f"learnt pattern ({model}, {layer})" for layer in layers for _ in range(self.width)]
 
     def blocks(self) -> list[int]:
         return [self.width] * (1 if self.average_layers else len(self.layers))

@@ -36,6 +36,9 @@ class Summary(FrontEnd):
     def band_hz(self) -> list[float]:
         return [hz for hz, _ in self._summed(self.inner.band_hz())]
 
+    def channel_groups(self) -> list[str]:
+        return [group for group, _ in self._summed(self.inner.channel_groups())]
+
     def _summed(self, by_channel: list[Any]) -> list[tuple[Any, str]]:
         """In the order of our own channels, each with the ending of its name."""
         endings = [""] if self.inner.output is Output.VECTOR else ["_mean", "_sd"]
@@ -79,6 +82,9 @@ class Fusion(FrontEnd):
 
     def band_hz(self) -> list[float]:
         return [hz for piece in self.pieces() for hz in piece.band_hz()]
+
+    def channel_groups(self) -> list[str]:
+        return [group for piece in self.pieces() for group in piece.channel_groups()]
 
     def pieces(self) -> list[FrontEnd]:
         return list(self.summaries)  # type: ignore[arg-type]

@@ -14,6 +14,13 @@ _BANDS_HZ = ((0, 500), (500, 1000), (1000, 2000), (2000, 3500), (3500, 5000), (5
 _LOUD_WITHIN_DB = 20
 _QUANTILES = (0.1, 0.5, 0.9)
 _BLOCK_FRAMES = 2048
+_SPOKEN = {
+    "level db": "evenness of loudness",
+    "pitch semitones": "pitch",
+    "cepstral peak db": "cepstral peak",
+    "log level change": "steadiness of loudness",
+    "log pitch change": "steadiness of pitch",
+}
 
 
 class VoiceQuality(FrontEnd):
@@ -44,6 +51,12 @@ class VoiceQuality(FrontEnd):
         ]
         statistics = ["mean", "sd", *(f"p{100 * share:.0f}" for share in _QUANTILES)]
         return [f"{measure}_{statistic}" for statistic in statistics for measure in measures]
+
+    def channel_groups(self) -> list[str]:
+        measures = (name.rpartition("_")[0].replace("_", " ") for name in self.channel_names())
+        return [
+            _SPOKEN.get(m, m).replace("share db", "energy at").replace("hz", "Hz") for m in measures
+        ]
 
     def _recording(self, waveform: Tensor) -> Tensor:
         frames = pad(waveform, (0, max(0, _WINDOW + _HOP - len(waveform)))).unfold(0, _WINDOW, _HOP)

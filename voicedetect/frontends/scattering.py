@@ -17,7 +17,7 @@ from torch import Tensor
 
 from voicedetect.audio import FULL_BAND_HZ, RATE
 from voicedetect.errors import require, require_between
-from voicedetect.frontends.base import FrontEnd
+from voicedetect.frontends.base import FrontEnd, band_name
 from voicedetect.frontends.filterbank import FilterBank
 from voicedetect.frontends.kernels import across_cores, modulus
 from voicedetect.frontends.stock_scattering import stock_scattering
@@ -115,6 +115,10 @@ class Scattering(FrontEnd):
 
     def channel_names(self) -> list[str]:
         return [f"s{len(path)}_{'_'.join(f'{hz:.5g}' for hz in path)}_hz" for path in self.path_hz]
+
+    def channel_groups(self) -> list[str]:
+        orders = {1: "energy", 2: "fluctuation"}
+        return [f"{orders[len(path)]} at {band_name(path[0])}" for path in self.path_hz]
 
     def library_version(self) -> str:
         return kymatio.__version__

@@ -8,8 +8,9 @@ from torch import Tensor
 
 from voicedetect.audio import FULL_BAND_HZ, RATE
 from voicedetect.errors import require
-from voicedetect.frontends.base import FrontEnd, Output, import_extra
+from voicedetect.frontends.base import FrontEnd, Output
 from voicedetect.frontends.kernels import across_cores
+from voicedetect.parts.extras import import_extra
 
 _LARGEST_PCM = 32767 / 32768
 
@@ -33,6 +34,9 @@ class OpenSmile(FrontEnd):
 
     def channel_names(self) -> list[str]:
         return list(self.smile.feature_names)
+
+    def channel_groups(self) -> list[str]:
+        return [name.partition("_sma")[0] for name in self.smile.feature_names]
 
     def library_version(self) -> str:
         return version("opensmile")

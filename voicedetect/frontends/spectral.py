@@ -12,7 +12,7 @@ from torch.nn.functional import pad
 
 from voicedetect.audio import FULL_BAND_HZ, RATE
 from voicedetect.errors import require, require_between, require_count
-from voicedetect.frontends.base import FrontEnd
+from voicedetect.frontends.base import FrontEnd, band_name
 from voicedetect.frontends.kernels import across_cores, modulus
 
 _FLOOR = 1e-5  # fixed, where librosa's and torchaudio's follow the loudest frame
@@ -55,6 +55,9 @@ class Spectrogram(FrontEnd):
 
     def channel_names(self) -> list[str]:
         return [f"{hz:g}_hz" for hz in self.row_hz() or []]
+
+    def channel_groups(self) -> list[str]:
+        return [f"energy at {band_name(hz)}" for hz in self.row_hz() or []]
 
     def recording(self, waveform: Tensor) -> Tensor:
         padded = pad(waveform, (self.n_fft // 2, self.n_fft // 2))
@@ -144,6 +147,11 @@ class MFCC(Mel):
     def channel_names(self) -> list[str]:
         orders = ["", "delta_", "delta2_"] if self.deltas else [""]
         return [f"{order}c{number}" for order in orders for number in range(self.n_mfcc)]
+
+    def channel_groups(self) -> list[str]:
+        shapes = ["loudness", "spectral tilt", *["broad spectral shape"] * 3]
+        shapes = [*shapes, *["formant detail"] * self.n_mfcc][: self.n_mfcc]
+        return shapes + [f"changes in {shape}" for shape in shapes] * (2 * self.deltas)
 
     def from_magnitude(self, magnitude: Tensor) -> Tensor:
         return super().from_magnitude(magnitude) @ self.dct

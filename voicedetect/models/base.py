@@ -15,6 +15,8 @@ class Classifier(Part, nn.Module):
     """(B, *shape) standardised examples to the target's outputs: for `pathology`, (B,) log-odds.
 
     Subclasses take `shape` first, and otherwise only plain values, which a checkpoint stores.
+    A network that takes `outputs` gives (B, outputs) for that many classes, and an estimator that
+    takes `numeric` can be fitted to a rating.
     """
 
     uses_seed: ClassVar[bool] = True  # if not, `seed` makes no new system of it
@@ -31,6 +33,7 @@ class TrainingSet:
     speakers: np.ndarray  # for inner cross-validation
     blocks: list[int]  # sizes of the runs of values that belong together
     seed: int
+    weights: np.ndarray | None = None  # of the examples, 1 on average; None if all count alike
 
 
 class Estimator(Classifier):

@@ -14,8 +14,13 @@ Splits = list[tuple[np.ndarray, np.ndarray]]
 
 def inner_splits(data: TrainingSet, folds: int) -> Splits:
     """Training and held-out rows, by speaker, with every class on each training side."""
-    from sklearn.model_selection import StratifiedGroupKFold
+    from sklearn.model_selection import GroupKFold, StratifiedGroupKFold
 
+    if data.labels.dtype.kind == "f":
+        plain = GroupKFold(
+            min(folds, len(set(data.speakers))), shuffle=True, random_state=data.seed
+        )
+        return list(plain.split(data.inputs, groups=data.speakers))
     classes = set(data.labels)
     fewest = min(len(set(data.speakers[data.labels == label])) for label in classes)
     splitter = StratifiedGroupKFold(min(folds, fewest), shuffle=True, random_state=data.seed)
@@ -42,13 +47,17 @@ class Linear(Estimator):
 
 
 class LogisticRegression(Linear):
-    """Of the candidates for `C`, the one with the lowest held-out log loss is kept."""
+    """Of the candidates for `C`, the one with the lowest held-out loss is kept.
+
+    For a rating it is a ridge regression, whose penalty is 1 / C.
+    """
 
     def __init__(
         self,
         shape: Sequence[int],
         C: float | Sequence[float] = (1e-4, 1e-3, 3e-3, 1e-2, 3e-2, 0.1, 1.0),
         inner_folds: int = 5,
+        numeric: bool = False,
     ) -> None:
         super().__init__(shape)
         self.C: list[Any] = list(C) if isinstance(C, list | tuple) else [C]
@@ -56,7 +65,7 @@ class LogisticRegression(Linear):
         for value in self.C:
             require_between("model.classifier.C", value, 1e-9, 1e9)
         require_count("model.classifier.inner_folds", inner_folds, 2)
-        self.inner_folds = inner_folds
+        self.inner_folds, self.numeric = inner_folds, numeric
 
     def settled_arguments(self) -> dict[str, Any]:
         return {"C": sorted(self.C)}
@@ -64,18 +73,30 @@ class LogisticRegression(Linear):
     def fit(self, data: TrainingSet) -> dict[str, Any]:
         from sklearn import linear_model
 
+        def new_model() -> Any:
+            if self.numeric:
+                return linear_model.Ridge()
+            return linear_model.LogisticRegression(max_iter=2000, warm_start=True)
+
+        def fitted(model: Any, C: float, rows: Any) -> Any:
+            own = None if data.weights is None else data.weights[rows]
+            return with_penalty(model, C).fit(inputs[rows], labels[rows], own)
+
         inputs, labels = data.inputs.astype(np.float64), data.labels
         candidates = sorted(self.C)
-        losses = np.zeros(len(candidates))
+        losses = np.zeros((len(candidates), len(labels)))
         for train, held in inner_splits(data, self.inner_folds) if len(candidates) > 1 else []:
-            model = linear_model.LogisticRegression(max_iter=2000, warm_start=True)
+            model = new_model()
             for at, C in enumerate(candidates):
-                with_penalty(model, C).fit(inputs[train], labels[train])
-                margins = model.decision_function(inputs[held]) * (2 * labels[held] - 1)
-                losses[at] += np.logaddexp(0, -margins).sum()
-        best = candidates[int(losses.argmin())]
-        model = with_penalty(linear_model.LogisticRegression(max_iter=2000), best).fit(
-            inputs, labels
-        )
-        self.keep(weights=model.coef_[0], bias=model.intercept_[0])
+                fitted(model, C, train)
+                outputs = inputs[held] @ model.coef_.ravel() + model.intercept_
+                losses[at, held] = self._loss(outputs, labels[held])
+        best = candidates[int(np.average(losses, 1, data.weights).argmin())]
+        model = fitted(new_model(), best, slice(None))
+        self.keep(weights=model.coef_.ravel(), bias=np.ravel(model.intercept_)[0])
         return {"C": best}
+
+    def _loss(self, outputs: np.ndarray, labels: np.ndarray) -> np.ndarray:
+        if self.numeric:
+            return np.square(outputs - labels)
+        return np.logaddexp(0, -outputs * (2 * labels - 1))

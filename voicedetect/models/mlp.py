@@ -1,4 +1,4 @@
-"""The scattering paper's classifier: one hidden ReLU layer and a two-way softmax."""
+"""The scattering paper's classifier: one hidden ReLU layer and a softmax."""
 
 import math
 from collections.abc import Sequence
@@ -12,15 +12,21 @@ from voicedetect.models.base import Classifier
 
 
 class MLP(Classifier):
-    def __init__(self, shape: Sequence[int], hidden: int = 256) -> None:
+    def __init__(self, shape: Sequence[int], hidden: int = 256, outputs: int = 1) -> None:
         super().__init__(shape)
         require_count("model.classifier.hidden", hidden)
-        self.inner, self.outer = nn.Linear(math.prod(shape), hidden), nn.Linear(hidden, 2)
+        self.inner, self.outer = (
+            nn.Linear(math.prod(shape), hidden),
+            nn.Linear(hidden, max(2, outputs)),
+        )
+        self.outputs = outputs
         for layer in (self.inner, self.outer):
             nn.init.xavier_uniform_(layer.weight)
             nn.init.zeros_(layer.bias)
 
     def forward(self, examples: Tensor) -> Tensor:
+        if self.outputs > 1:
+            return self.outer(self.inner(examples.flatten(1)).relu())
         # A two-way softmax depends only on the difference of its inputs.
         readout, offset = self.outer.weight.diff(dim=0)[0], self.outer.bias.diff()
         hidden = self.inner

@@ -14,20 +14,22 @@ from voicedetect.models.base import Classifier
 class LinearHead(Classifier):
     """Stands in for a classifier that has no gradient, while a front end is fine-tuned."""
 
-    def __init__(self, shape: Sequence[int]) -> None:
+    def __init__(self, shape: Sequence[int], outputs: int = 1) -> None:
         super().__init__(shape)
-        self.layer = nn.Linear(math.prod(shape), 1)
+        self.layer = nn.Linear(math.prod(shape), outputs)
 
     def forward(self, examples: Tensor) -> Tensor:
-        return self.layer(examples.flatten(1))[:, 0]
+        return self.layer(examples.flatten(1)).squeeze(1)
 
 
 class DNN(Classifier):
     """Javanmardi et al.: three dense layers."""
 
-    def __init__(self, shape: Sequence[int], hidden: Sequence[int] = (128, 64)) -> None:
+    def __init__(
+        self, shape: Sequence[int], hidden: Sequence[int] = (128, 64), outputs: int = 1
+    ) -> None:
         super().__init__(shape)
-        self.layers = _dense(math.prod(shape), hidden)
+        self.layers = _dense(math.prod(shape), hidden, outputs)
 
     def forward(self, examples: Tensor) -> Tensor:
         return self.layers(examples)
@@ -37,13 +39,13 @@ class LSTM(Classifier):
     """Javanmardi et al.: an LSTM whose whole output sequence feeds two dense layers."""
 
     def __init__(
-        self, shape: Sequence[int], units: int = 64, hidden: Sequence[int] = (32,)
+        self, shape: Sequence[int], units: int = 64, hidden: Sequence[int] = (32,), outputs: int = 1
     ) -> None:
         super().__init__(shape)
         require_count("model.classifier.units", units)
         steps, channels = shape
         self.recurrent = nn.LSTM(channels, units, batch_first=True)
-        self.head = _dense(steps * units, hidden)
+        self.head = _dense(steps * units, hidden, outputs)
 
     def forward(self, examples: Tensor) -> Tensor:
         return self.head(self.recurrent(examples)[0])
@@ -53,7 +55,11 @@ class CNN1D(Classifier):
     """Javanmardi et al.: two convolutions along the pooled vector, then two dense layers."""
 
     def __init__(
-        self, shape: Sequence[int], filters: Sequence[int] = (8, 16), hidden: Sequence[int] = (32,)
+        self,
+        shape: Sequence[int],
+        filters: Sequence[int] = (8, 16),
+        hidden: Sequence[int] = (32,),
+        outputs: int = 1,
     ) -> None:
         super().__init__(shape)
         _check_sizes(filters=filters)
@@ -61,7 +67,7 @@ class CNN1D(Classifier):
         for before, after in pairwise([1, *filters]):
             convolution = nn.Conv1d(before, after, 3, padding=1, bias=False)
             self.layers.extend([convolution, nn.BatchNorm1d(after), nn.ReLU(inplace=True)])
-        self.layers.append(_dense(filters[-1] * math.prod(shape), hidden))
+        self.layers.append(_dense(filters[-1] * math.prod(shape), hidden, outputs))
 
     def forward(self, examples: Tensor) -> Tensor:
         return self.layers(examples.flatten(1)[:, None])
@@ -77,6 +83,7 @@ class CNN2D(Classifier):
         pool: Sequence[int] = (1, 8),
         hidden: Sequence[int] = (64, 32),
         dropout: float = 0.25,
+        outputs: int = 1,
     ) -> None:
         super().__init__(shape)
         _check_sizes(filters=filters, pool=pool)
@@ -89,7 +96,7 @@ class CNN2D(Classifier):
         pooled = math.prod(
             math.ceil(n / p ** len(filters)) for n, p in zip(shape, pool, strict=True)
         )
-        self.head = _dense(filters[-1] * pooled, hidden, dropout)
+        self.head = _dense(filters[-1] * pooled, hidden, outputs, dropout)
 
     def forward(self, examples: Tensor) -> Tensor:
         return self.head(self.convolutions(_image(examples)).permute(0, 2, 3, 1))
@@ -105,6 +112,7 @@ class CNNnet(Classifier):
         kernels: Sequence[int] = (64, 32, 16),
         hidden: Sequence[int] = (256,),
         dropout: float = 0.25,
+        outputs: int = 1,
     ) -> None:
         super().__init__(shape)
         _check_sizes(filters=filters, kernels=kernels)
@@ -118,7 +126,7 @@ class CNNnet(Classifier):
             length = math.ceil((length - kernel + 1) / 2)
             require(length > 0, "The segments are too short for CNNnet's kernels.")
         self.convolutions.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
-        self.head = _dense(filters[-1] * length, hidden, dropout)
+        self.head = _dense(filters[-1] * length, hidden, outputs, dropout)
 
     def forward(self, examples: Tensor) -> Tensor:
         return self.head(self.convolutions(_image(examples)).permute(0, 2, 3, 1))
@@ -134,8 +142,8 @@ def _normalise_and_pool(channels: int, pool: tuple[int, int]) -> list[nn.Module]
     return [nn.BatchNorm2d(channels), nn.MaxPool2d(pool, ceil_mode=True), nn.ReLU(inplace=True)]
 
 
-def _dense(inputs: int, hidden: Sequence[int], dropout: float = 0.0) -> nn.Sequential:
-    """ReLU layers with dropout after the first, then one output."""
+def _dense(inputs: int, hidden: Sequence[int], outputs: int, dropout: float = 0.0) -> nn.Sequential:
+    """ReLU layers with dropout after the first, then the outputs."""
     _check_sizes(hidden=hidden)
     require_between("model.classifier.dropout", dropout, 0, 0.99)
     layers = nn.Sequential(nn.Flatten())
@@ -143,7 +151,7 @@ def _dense(inputs: int, hidden: Sequence[int], dropout: float = 0.0) -> nn.Seque
         layers.extend([nn.Linear(before, after), nn.ReLU(inplace=True)])
         if depth == 0 and dropout:
             layers.append(nn.Dropout(dropout))
-    return layers.extend([nn.Linear(hidden[-1], 1), nn.Flatten(0)])
+    return layers.extend([nn.Linear(hidden[-1], outputs), *[nn.Flatten(0)] * (outputs == 1)])
 
 
 def _check_sizes(**lists: Sequence[int]) -> None:

@@ -13,7 +13,7 @@ from voicedetect.models.linear import Linear
 class Stack(Linear):
     """Each block's penalty, the blocks' weights and the calibration all come from scores that
     leave one speaker out, which ridge regression gives in closed form. All is linear, so the
-    result is one weight per feature, and its score is a probability.
+    result is one weight per feature, and its score is a probability, or a rating.
     """
 
     uses_seed = False
@@ -22,23 +22,25 @@ class Stack(Linear):
         self,
         shape: Sequence[int],
         penalties: Sequence[float] = (0.01, 0.03, 0.1, 0.3, 1, 3, 10, 30),
+        numeric: bool = False,
     ) -> None:
         super().__init__(shape)
         require(isinstance(penalties, list | tuple) and penalties, "penalties must be a list.")
         for penalty in penalties:
             require_between("model.classifier.penalties", penalty, 1e-6, 1e6)
-        self.penalties = list(penalties)
+        self.penalties, self.numeric = list(penalties), numeric
 
     def fit(self, data: TrainingSet) -> dict[str, Any]:
-        signs = 2.0 * data.labels - 1
+        targets = data.labels if self.numeric else 2.0 * data.labels - 1
+        counts = np.ones(len(targets)) if data.weights is None else data.weights
         fits = [
-            ridge(block, signs, data.speakers, self.penalties)
+            ridge(block, targets, data.speakers, self.penalties, counts)
             for block in np.split(data.inputs, np.cumsum(data.blocks)[:-1], axis=1)
         ]
         weights, held_out, penalties = zip(*fits, strict=True)
         # A speaker's copies and repeats are no new evidence against the prior on the shares.
-        evidence = len(set(data.speakers)) / len(signs)
-        bias, shares = _non_negative_logistic(np.stack(held_out, axis=1), signs, evidence)
+        evidence = len(set(data.speakers)) / len(targets) * counts
+        bias, shares = _shares(np.stack(held_out, axis=1), targets, evidence, self.numeric)
         shared = [share * block for share, block in zip(shares, weights, strict=True)]
         self.keep(
             weights=np.concatenate([block[:-1] for block in shared]),
@@ -48,7 +50,11 @@ class Stack(Linear):
 
 
 def ridge(
-    inputs: np.ndarray, targets: np.ndarray, speakers: np.ndarray, penalties: Sequence[float]
+    inputs: np.ndarray,
+    targets: np.ndarray,
+    speakers: np.ndarray,
+    penalties: Sequence[float],
+    counts: np.ndarray | None = None,
 ) -> tuple[np.ndarray, np.ndarray, float]:
     """Weights with the intercept last, leave-one-speaker-out scores, and the best penalty.
 
@@ -56,6 +62,8 @@ def ridge(
     """
     scale = np.append(np.full(inputs.shape[1], inputs.shape[1] ** -0.5), 1)
     design = np.column_stack([inputs, np.ones(len(inputs))]) * scale
+    roots = np.ones(len(inputs)) if counts is None else np.sqrt(counts)
+    design, targets = design * roots[:, None], targets * roots
     basis, spectrum = _left_singular(design)
     projected = basis.T @ targets
     groups = _rows_by_speaker(speakers)
@@ -71,7 +79,7 @@ def ridge(
 
     scores = {penalty: held_out(penalty) for penalty in penalties}
     best = min(scores, key=lambda penalty: np.square(scores[penalty] - targets).sum())
-    return design.T @ (basis @ (projected / (spectrum + best))) * scale, scores[best], best
+    return design.T @ (basis @ (projected / (spectrum + best))) * scale, scores[best] / roots, best
 
 
 def _left_singular(design: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -90,17 +98,21 @@ def _rows_by_speaker(speakers: np.ndarray) -> list[np.ndarray]:
     return [order[sizes == size].reshape(-1, size) for size in np.unique(sizes)]
 
 
-def _non_negative_logistic(
-    scores: np.ndarray, signs: np.ndarray, evidence: float
+def _shares(
+    scores: np.ndarray, targets: np.ndarray, evidence: np.ndarray, numeric: bool
 ) -> tuple[float, np.ndarray]:
     """A negative share would only exploit the slight bias of held-out scores."""
     from scipy.optimize import minimize
     from scipy.special import expit
 
     def loss_and_gradient(point: np.ndarray) -> tuple[float, np.ndarray]:
-        margins = signs * (point[0] + scores @ point[1:])
-        slopes = -evidence * signs * expit(-margins)
-        loss = evidence * np.logaddexp(0, -margins).sum() + point[1:] @ point[1:] / 2
+        outputs = point[0] + scores @ point[1:]
+        if numeric:
+            losses, slopes = np.square(outputs - targets), 2 * evidence * (outputs - targets)
+        else:
+            losses = np.logaddexp(0, -targets * outputs)
+            slopes = -evidence * targets * expit(-targets * outputs)
+        loss = evidence @ losses + point[1:] @ point[1:] / 2
         return loss, np.append(slopes.sum(), scores.T @ slopes + point[1:])
 
     bounds = [(None, None)] + [(0, None)] * scores.shape[1]

@@ -28,6 +28,7 @@ class SVM(Estimator):
         C: float = 1.0,
         degree: int = 2,
         coef0: float = 1.0,
+        numeric: bool = False,
     ) -> None:
         super().__init__(shape)
         require(kernel in ("rbf", "poly"), "model.classifier.kernel must be rbf or poly.")
@@ -35,16 +36,18 @@ class SVM(Estimator):
         require_between("model.classifier.coef0", coef0, -1e9, 1e9)
         require_count("model.classifier.degree", degree)
         self.kernel, self.C, self.degree, self.coef0 = kernel, C, degree, coef0
+        self.numeric = numeric
 
     def settled_arguments(self) -> dict[str, Any]:
         return {} if self.kernel == "poly" else {"degree": 2, "coef0": 1.0}  # of no effect
 
     def fit(self, data: TrainingSet) -> dict[str, Any]:
-        from sklearn.svm import SVC
+        from sklearn.svm import SVC, SVR
 
         gamma = 1 / (data.inputs.shape[1] * (data.inputs.var(dtype=np.float64) or 1))  # "scale"
-        svm = SVC(kernel=self.kernel, C=self.C, degree=self.degree, coef0=self.coef0, gamma=gamma)
-        svm.fit(data.inputs, data.labels)
+        kind = SVR if self.numeric else SVC
+        svm = kind(kernel=self.kernel, C=self.C, degree=self.degree, coef0=self.coef0, gamma=gamma)
+        svm.fit(data.inputs, data.labels, data.weights)
         vectors = data.inputs[svm.support_]
         self.keep(vectors=vectors, weights=svm.dual_coef_[0], bias=svm.intercept_[0], gamma=gamma)
         return {"support_vectors": len(vectors)}

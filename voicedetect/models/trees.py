@@ -23,10 +23,10 @@ class _Trees(Estimator):
     right: Tensor
     value: Tensor
 
-    def __init__(self, shape: Sequence[int], trees: int) -> None:
+    def __init__(self, shape: Sequence[int], trees: int, numeric: bool) -> None:
         super().__init__(shape)
         require_count("model.classifier.trees", trees)
-        self.trees = trees
+        self.trees, self.numeric = trees, numeric
 
     def keep_trees(self, estimators: Sequence[Any], values: Sequence[np.ndarray]) -> None:
         trees = [estimator.tree_ for estimator in estimators]
@@ -56,36 +56,49 @@ class _Trees(Estimator):
 
 
 class RandomForest(_Trees):
-    def __init__(self, shape: Sequence[int], trees: int = 100) -> None:
-        super().__init__(shape, trees)
+    def __init__(self, shape: Sequence[int], trees: int = 100, numeric: bool = False) -> None:
+        super().__init__(shape, trees, numeric)
 
     def fit(self, data: TrainingSet) -> dict[str, Any]:
-        from sklearn.ensemble import RandomForestClassifier
+        from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 
+        kind = RandomForestRegressor if self.numeric else RandomForestClassifier
         jobs = torch.get_num_threads()
-        forest = RandomForestClassifier(self.trees, random_state=data.seed, n_jobs=jobs)
-        trees = forest.fit(data.inputs, data.labels).estimators_
-        self.keep_trees(trees, [tree.tree_.value[:, 0, 1] for tree in trees])
+        forest = kind(self.trees, max_features="sqrt", random_state=data.seed, n_jobs=jobs)
+        trees = forest.fit(data.inputs, data.labels, data.weights).estimators_
+        self.keep_trees(trees, [tree.tree_.value[:, 0, -1] for tree in trees])
         return {}
 
     def forward(self, examples: Tensor) -> Tensor:
-        return self.leaf_values(examples).mean(1).logit()
+        mean = self.leaf_values(examples).mean(1)
+        return mean if self.numeric else mean.logit()
 
 
 class AdaBoost(_Trees):
-    def __init__(self, shape: Sequence[int], trees: int = 50) -> None:
-        super().__init__(shape, trees)
+    def __init__(self, shape: Sequence[int], trees: int = 50, numeric: bool = False) -> None:
+        super().__init__(shape, trees, numeric)
 
     def fit(self, data: TrainingSet) -> dict[str, Any]:
-        from sklearn.ensemble import AdaBoostClassifier
+        from sklearn.ensemble import AdaBoostClassifier, AdaBoostRegressor
 
-        boost = AdaBoostClassifier(n_estimators=self.trees, random_state=data.seed)
-        stumps = boost.fit(data.inputs, data.labels).estimators_
+        kind = AdaBoostRegressor if self.numeric else AdaBoostClassifier
+        boost = kind(n_estimators=self.trees, random_state=data.seed)
+        stumps = boost.fit(data.inputs, data.labels, data.weights).estimators_
         weights = boost.estimator_weights_ / boost.estimator_weights_.sum()
+        if self.numeric:  # each leaf holds its value and its tree's weight
+            leaves = [stump.tree_.value[:, 0, 0] for stump in stumps]
+            pairs = zip(leaves, weights, strict=False)
+            self.keep_trees(stumps, [np.stack([v, np.full_like(v, w)], 1) for v, w in pairs])
+            return {}
         # In scikit-learn's SAMME, each stump moves the log-odds by twice its share of the weight.
         signs = [2 * stump.tree_.value[:, 0].argmax(1) - 1 for stump in stumps]
         self.keep_trees(stumps, [2 * w * sign for w, sign in zip(weights, signs, strict=False)])
         return {}
 
     def forward(self, examples: Tensor) -> Tensor:
-        return self.leaf_values(examples).sum(1)
+        if not self.numeric:
+            return self.leaf_values(examples).sum(1)
+        values, weights = self.leaf_values(examples).unbind(2)
+        values, order = values.sort(1)
+        below_median = weights.gather(1, order).cumsum(1) < weights.sum(1, keepdim=True) / 2
+        return values.gather(1, below_median.sum(1, keepdim=True))[:, 0]

@@ -15,6 +15,8 @@ ENTRY_POINTS = "voicedetect.parts"
 # Any other part is named by its module and class.
 BUILT_IN = {
     "pathology": "voicedetect.protocol.targets.pathology.Pathology",
+    "classes": "voicedetect.protocol.targets.classes.Classes",
+    "rating": "voicedetect.protocol.targets.rating.Rating",
     "scattering": "voicedetect.frontends.scattering.Scattering",
     "spectrogram": "voicedetect.frontends.spectral.Spectrogram",
     "mel": "voicedetect.frontends.spectral.Mel",
@@ -22,6 +24,7 @@ BUILT_IN = {
     "encoder": "voicedetect.frontends.encoder.Encoder",
     "opensmile": "voicedetect.frontends.smile.OpenSmile",
     "voice_quality": "voicedetect.frontends.quality.VoiceQuality",
+    "clinical": "voicedetect.frontends.clinical.Clinical",
     "waveform": "voicedetect.frontends.waveform.Waveform",
     "fusion": "voicedetect.frontends.fusion.Fusion",
     "frames": "voicedetect.models.views.Frames",
@@ -39,6 +42,8 @@ BUILT_IN = {
     "adaboost": "voicedetect.models.trees.AdaBoost",
     "logistic_regression": "voicedetect.models.linear.LogisticRegression",
     "stack": "voicedetect.models.stack.Stack",
+    "network_per_class": "voicedetect.models.outputs.NetworkPerClass",
+    "estimator_per_class": "voicedetect.models.outputs.EstimatorPerClass",
     "minibatch": "voicedetect.training.minibatch.Minibatch",
     "full_batch": "voicedetect.training.lbfgs.FullBatch",
     "estimator_fit": "voicedetect.training.estimator.EstimatorFit",

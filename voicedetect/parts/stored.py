@@ -1,6 +1,9 @@
 """Settings as results and cards store them: nested dictionaries of plain values."""
 
+import copy
 import os
+from collections.abc import Mapping
+from functools import reduce
 from typing import Any
 
 from voicedetect.parts.registry import name_of
@@ -12,6 +15,16 @@ def flatten(settings: dict[str, Any], prefix: str = "") -> dict[str, Any]:
         nested = isinstance(value, dict)
         flat |= flatten(value, f"{prefix}{key}.") if nested else {f"{prefix}{key}": value}
     return flat
+
+
+def with_values(settings: Mapping[str, Any], values: Mapping[str, Any]) -> dict[str, Any]:
+    """A copy, with `values` under their dotted keys wherever it has a place for them."""
+    changed = copy.deepcopy(dict(settings))
+    for key, value in values.items():
+        *sections, name = key.split(".")
+        place = reduce(lambda at, section: at.get(section) or {}, sections, changed)
+        place[name] = value
+    return changed
 
 
 def is_local_path(value: object) -> bool:

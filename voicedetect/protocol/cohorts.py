@@ -8,7 +8,7 @@ from voicedetect.errors import require
 from voicedetect.protocol.speakers import shuffled_speakers
 from voicedetect.protocol.targets.base import Target
 
-# Within each combination of these columns, both classes get the same number of speakers.
+# Within each combination of these columns, all classes get the same number of speakers.
 STRATA = {"balanced": [], "balanced_sex": ["sex"], "matched": ["sex", "band"], "all": None}
 
 
@@ -30,6 +30,7 @@ def select_cohort(
     if (strata := STRATA[cohort]) is None:
         require(speakers_per_class is None, "speakers_per_class needs a cohort other than all.")
         return table, left_out
+    require(not target.numeric, f"cohort={cohort} pairs classes. For a rating, use cohort=all.")
     require_every_class(table, target, "The corpus")
     one_class = table.groupby("speaker")["label"].transform("nunique") == 1
     table = keep(one_class, "the speaker is in both classes")
@@ -60,12 +61,13 @@ def select_cohort(
 def require_every_class(table: pd.DataFrame, target: Target, what: str) -> None:
     for label in target.classes:
         require(
-            (table["label"] == label).any(),
+            (target.groups(table["label"]) == label).any(),
             f"{what} has no {label} recordings. Training needs every class: check the labels.",
         )
 
 
 def _is_earliest_visit(table: pd.DataFrame) -> pd.Series:
     dated = table.assign(date=table["date"].replace("", "9999"))
-    visit = dated.groupby(["date", "visit"]).ngroup()
+    is_numbered = pd.api.types.is_numeric_dtype(table["visit"])  # a name tells no order
+    visit = dated.groupby(["date", *["visit"] * is_numbered]).ngroup()
     return visit == visit.groupby(table["speaker"]).transform("min")

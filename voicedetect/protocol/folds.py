@@ -8,6 +8,7 @@ import pandas as pd
 
 from voicedetect.errors import require, some_of
 from voicedetect.protocol.speakers import shuffled_speakers
+from voicedetect.protocol.targets.base import Target
 
 NEVER_TESTED = -1  # the fold of a holdout's training side
 
@@ -73,16 +74,26 @@ def check_given_folds(table: pd.DataFrame) -> None:
     )
 
 
+def check_training_side(table: pd.DataFrame, target: Target, fold: int | str) -> None:
+    """Each task has a model of its own, which needs every class."""
+    for task, rows in (by_task := table.groupby("task")):
+        train = rows[rows["fold"] != fold]
+        sizes = train.groupby(target.groups(train["label"]))["speaker"].nunique()
+        of_task = f" for the task {task}" * (by_task.ngroups > 1)
+        for label in target.classes:
+            require(
+                sizes.get(label, 0) >= 2,
+                f"Fold {fold} leaves {sizes.get(label, 0)} {label} speaker(s) to train on"
+                f"{of_task}, and needs at least 2."
+                + " Choose tasks with data.task=[...], or set data.columns.task=false."
+                * bool(of_task),
+            )
+
+
 def split_fold(table: pd.DataFrame, fold: int | str, validation_share: float, seed: int) -> Split:
     """`fold="all"` tests on nobody. Validation speakers come from the training side."""
     tested = table["fold"] == fold
     train = table[~tested]
-    for label in sorted(set(table["label"])):
-        count = train.loc[train["label"] == label, "speaker"].nunique()
-        require(
-            count >= 2,
-            f"Fold {fold} leaves {count} {label} speaker(s) to train on, and needs at least 2.",
-        )
     if not validation_share:
         return Split(train, train[:0], table[tested])
     validating = draw_share(train, validation_share, seed, f"validation {fold}")

@@ -1,7 +1,7 @@
 """A corpus, narrowed to a cohort and dealt into folds."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from pathlib import PurePath
 from typing import Any
@@ -12,6 +12,7 @@ from voicedetect.corpora.base import Corpus
 from voicedetect.errors import require, require_between, require_count
 from voicedetect.protocol import cohorts, folds
 from voicedetect.protocol.targets.base import Target
+from voicedetect.protocol.visits import visit_numbers
 from voicedetect.storage.digests import fingerprint
 
 BY_SITE = "site"
@@ -46,23 +47,28 @@ class Study:
     scheme: str  # how speakers are split, in words
     left_out: Counter[str]  # of the corpus's recordings, by reason
     pooled: bool = False  # whether metrics are of all folds together, as some may lack a class
+    family: str | None = None  # the same for studies that differ only in their split seed
 
     @property
     def folds(self) -> list[int]:
         return sorted(set(self.table["fold"].tolist()) - {folds.NEVER_TESTED})
 
     @cached_property
+    def has_visits(self) -> bool:
+        """Whether any visit has several recordings."""
+        return len(set(visit_numbers(self.table))) < len(self.table)
+
+    @cached_property
     def id(self) -> str:
         """Changes with any recording, label or fold, but not when the corpus is moved."""
-        columns = ["digest", "speaker", "label", "fold", "sex", "age", "diagnosis", "date"]
-        columns += ["site"] * bool((self.table["site"] != "").any())
-        names = [PurePath(path).name for path in self.table["path"]]
-        return fingerprint(self.table[columns].to_dict("list"), names)
+        return _digest(self.table, self.target)
 
     def account(self) -> dict[str, Any]:
         """What results and model cards say about the data: counts, and no names."""
         return {
             "id": self.id,
+            "family": self.family or self.id,
+            "column": self.target.column,
             "corpus": self.corpus.name,
             "task": self.corpus.task,
             "synthetic": self.corpus.synthetic,
@@ -75,15 +81,53 @@ class Study:
         }
 
 
+def _digest(table: pd.DataFrame, target: Target) -> str:
+    columns = ["digest", "speaker", "label", "fold", "sex", "age", "diagnosis", "date"]
+    columns += ["site"] * bool((table["site"] != "").any())
+    columns += ["task"] * (table["task"].nunique() > 1)
+    columns += ["visit"] * (not pd.api.types.is_numeric_dtype(table["visit"]))
+    names = [PurePath(path).name for path in table["path"]]
+    asked = [target.column, target.classes] if target.column else []
+    return fingerprint(table.filter(columns).to_dict("list"), names, *asked)
+
+
 def counts(table: pd.DataFrame, target: Target) -> dict[str, dict[str, int]]:
-    by_class = {label: table[table["label"] == label] for label in target.classes}
+    by_class = {label: table[target.groups(table["label"]) == label] for label in target.classes}
     return {
         "speakers": {label: int(rows["speaker"].nunique()) for label, rows in by_class.items()},
         "recordings": {label: len(rows) for label, rows in by_class.items()},
     }
 
 
+def labelled(corpus: Corpus, target: Target) -> Corpus:
+    """With the target's values as `label`, and without the rows that have none."""
+    labels, reasons = target.read_labels(corpus.table)
+    return without(replace(corpus, table=corpus.table.assign(label=labels)), reasons)
+
+
+def without(corpus: Corpus, reasons: pd.Series) -> Corpus:
+    """Without the rows that have a reason, which are counted."""
+    left_out = Counter(filter(None, reasons))
+    require((reasons == "").any(), f"No recording is left: {dict(left_out)}. Check the target.")
+    kept = corpus.table[reasons == ""].reset_index(drop=True)
+    return replace(corpus, table=kept, left_out=corpus.left_out + left_out)
+
+
 def design_study(corpus: Corpus, target: Target, protocol: Protocol) -> Study:
+    """Of a `labelled` corpus."""
+    is_dealt = "fold" not in corpus.table and protocol.holdout is None and protocol.folds != BY_SITE
+    target, reasons = target.for_cohort(corpus.table, int(protocol.folds) if is_dealt else 0)
+    study = _split(corpus := without(corpus, reasons), target, protocol)
+    tested = study.table[study.table["fold"] != folds.NEVER_TESTED]
+    by_fold, needed = tested.groupby("fold")["label"], max(2, len(target.classes))
+    return replace(
+        study,
+        pooled=study.pooled or bool(target.column and by_fold.nunique().min() < needed),
+        family=fingerprint(_digest(corpus.table, target), asdict(replace(protocol, split_seed=0))),
+    )
+
+
+def _split(corpus: Corpus, target: Target, protocol: Protocol) -> Study:
     table, seed, left_out = corpus.table, protocol.split_seed, Counter[str]()
     if given := "fold" in table:
         folds.check_given_folds(table)
@@ -117,7 +161,8 @@ def design_study(corpus: Corpus, target: Target, protocol: Protocol) -> Study:
         fewest = min(counts(table, target)["speakers"].values())
         require(
             fewest >= int(protocol.folds),
-            f"One class has only {fewest} speaker(s), too few for folds={protocol.folds}.",
+            f"{'There are' if target.numeric else 'One class has'} only {fewest} speaker(s), "
+            f"too few for folds={protocol.folds}.",
         )
         table = table.assign(
             fold=folds.assign_folds(

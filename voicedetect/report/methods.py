@@ -2,22 +2,24 @@
 
 from typing import Any
 
-from voicedetect.parts.stored import without_local_paths
+from voicedetect.parts.stored import flatten, without_local_paths
 from voicedetect.results import wording
-from voicedetect.results.folder import CONTROL_PREFIX
 from voicedetect.results.intervals import RESAMPLES
+from voicedetect.results.numbers import spoken
 from voicedetect.results.summary import Summary
+from voicedetect.results.system_result import CONTROL_PREFIX, SystemResult
 
 _CORPORA = {
     "svd": "the Saarbrücken Voice Database (Pützer and Barry)",
     "voiced": "VOICED (Cesari et al.)",
     "hupa": "the HUPA database (Universidad Politécnica de Madrid)",
+    "pvqd": "the Perceptual Voice Qualities Database (Walden)",
     "demo": "a synthetic corpus",
     "manifest": "a manifest of recordings",
 }
 _COHORTS = {
-    "balanced": "equal numbers of speakers in both classes, at their earliest visit",
-    "balanced_sex": "equal numbers of speakers in both classes within each sex",
+    "balanced": "equal numbers of speakers in each class, at their earliest visit",
+    "balanced_sex": "equal numbers of speakers in each class within each sex",
     "matched": "speakers matched between the classes on sex and five-year age band",
     "all": "every usable recording",
     "as given": "the rows as given",
@@ -29,33 +31,45 @@ def methods_paragraph(summary: Summary) -> str:
     task = f" (task: {study['task']})" if study["task"] else ""
     controls = [c.name.removeprefix(CONTROL_PREFIX) for c in summary.results.controls]
     versions = sorted({record["environment"]["versions"]["voicedetect"] for record in records})
+    target, within, line = summary.target, "", "ridge"
+    test = "a z-test on each speaker's influence"
+    if not target.numeric:
+        within, test, line = " within each class", "McNemar's test summed by speaker", "logistic"
     sentences = [
         f"From {_CORPORA.get(study['corpus'], study['corpus'])}{task} we took "
         f"{_COHORTS[study['cohort']]}: {wording.count_speakers(study)} with "
         f"{sum(study['recordings'].values())} recordings.",
+        f"The target was {study.get('column')}." * bool(study.get("column")),
         *wording.describe_left_out(study["left_out"]),
         f"The split was: {study['scheme']}.",
         *dict.fromkeys(
             _evaluated(record["evaluation"]) for record in records if "evaluation" in record
         ),
         *dict.fromkeys(_prepared(record["settings"]["audio"]) for record in records),
-        "Everything fitted, standardisation and early stopping included, saw training speakers "
-        f"only. {summary.target.classes[-1].capitalize()} is the positive class. Metrics are per "
-        f"recording and {'pooled' if study.get('pooled') else 'averaged'} over folds, with 95% "
-        f"intervals from a Bayesian bootstrap of the speakers within each class ({RESAMPLES} "
-        "draws, with half an imagined speaker per class at either extreme). Balanced accuracies "
-        "were compared by McNemar's test summed by speaker, with Holm's correction.",
-        f"As controls, {', '.join(controls)} were each used alone, in a logistic regression or, "
+        "Everything fitted or chosen, standardisation and early stopping included, saw training "
+        "speakers only.",
+        f"{str(target.positive).capitalize()} is the positive class." * bool(target.positive),
+        "Each class counted alike in training." * bool(target.output_shape),
+        "Each prediction's 90% interval came from the errors of a three-fold cross-validation "
+        "among the training speakers." * target.numeric,
+        f"Metrics are per recording{', and also per visit,' * bool(summary.visits)} and "
+        f"{'pooled' if study.get('pooled') else 'averaged'} over folds, with 95% intervals from a "
+        f"Bayesian bootstrap of the speakers{within} ({RESAMPLES} draws, with half an imagined "
+        "speaker at either extreme).",
+        f"Systems were compared on {spoken(target.headline)} by {test}, with Holm's correction.",
+        f"As controls, {', '.join(controls)} were each used alone, in a {line} regression or, "
         "where clearly better on training speakers, a small decision tree." * bool(controls),
         f"The software was voicedetect {' and '.join(versions)}.",
     ]
     return " ".join(filter(None, sentences))
 
 
-def describe_system(record: dict[str, Any]) -> str:
+def describe_system(system: SystemResult) -> str:
+    record = system.record
+    chosen = "; ".join(_values(own) for own in record["tuned_by_fold"])
     settings = without_local_paths(record["settings"])
     model, rate = settings["model"], record["mp3_kbps"]
-    in_epochs = {"epochs", "finetune"} & set(record.get("fit", {}))
+    in_epochs = any(key.endswith("epochs") for key in flatten(record.get("fit", {})))
     parts = [
         f"Front end: {_component(settings['feature'])}",
         f"View: {_component(model['view'])}",
@@ -65,6 +79,13 @@ def describe_system(record: dict[str, Any]) -> str:
         f"Trainer: {_values(settings['trainer'])}" if in_epochs and settings["trainer"] else "",
         f"Audio: {_values(settings['audio'])}",
         f"Augmentation: {_values(settings['augment'])}" if settings["augment"] else "",
+        f"Tuned among training speakers over {_values(settings['tune'])}; the folds chose {chosen}"
+        if chosen
+        else "",
+        f"Threshold set among training speakers for {_values(aim)}"
+        if (aim := settings.get("threshold"))
+        else "",
+        f"The mean of {len(system.runs)} runs with other seeds" if system.runs else "",
         f"Tested on MP3 at {rate} kb/s" if rate else "",
         f"Seed {settings['seed']}" if settings["seed"] is not None else "",
         f"Run on {record['environment']['device']}.",
@@ -76,10 +97,10 @@ def _prepared(audio: dict[str, Any]) -> str:
     steps = [
         "mixed to mono",
         "resampled to 16 kHz",
-        *["trimmed of silence at both ends"] * audio["trim"],
-        *["cut at long pauses"] * (audio["trim"] and audio.get("find_voice", False)),
+        *["trimmed of silence at both ends"] * bool(audio["trim"]),
+        *["cut at long pauses"] * bool(audio["trim"] and audio.get("find_voice")),
         *[f"high-passed at {audio.get('low_cut_hz')} Hz"] * bool(audio.get("low_cut_hz")),
-        *["normalised in level"] * audio["normalize"],
+        *["normalised in level"] * bool(audio["normalize"]),
     ]
     return f"Audio was {', '.join(steps)} and used up to {audio['bandwidth_hz']} Hz."
 

@@ -1,73 +1,89 @@
 """One self-contained HTML page, with no audio, file name or speaker ID in it."""
 
-import base64
 from pathlib import Path
 from typing import Any
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
 from matplotlib.figure import Figure
 
 from voicedetect.report.figures import charts
-from voicedetect.report.figures.plotting import COLOURS, png
+from voicedetect.report.figures.plotting import COLOURS, embedded, png
 from voicedetect.report.methods import describe_system, methods_paragraph
-from voicedetect.report.tables import latex, report_tables
-from voicedetect.results import wording
+from voicedetect.report.tables import Layout, latex, report_tables
+from voicedetect.report.templates import render
+from voicedetect.results import numbers, wording
+from voicedetect.results.by_class import confusion
 from voicedetect.results.summary import REPORT_MARK, Summary
 from voicedetect.storage.owned import require_replaceable, write_owned
 from voicedetect.storage.spreadsheet import write_csv
-from voicedetect.version import VERSION
+
+_MOST_AGREEMENT_CHARTS = 3
 
 
-def write_report(summaries: list[Summary], out: Path) -> Path:
+def write_report(summaries: list[Summary], out: Path, layout: Layout) -> Path:
     require_replaceable(out / "report.html", REPORT_MARK)
-    sections = [_section(summary) for summary in summaries]
+    sections = [_section(summary, layout) for summary in summaries]
     for section in sections:
         for name, table in section["tables"].items():
             stem = out / "tables" / f"{name}-{section['id']}"
             write_csv(table, stem.with_suffix(".csv"), mark=b"")  # the name has our digest
             write_owned(stem.with_suffix(".tex"), latex(table).encode(errors="replace"), mark=b"")
-    templates = Environment(
-        loader=PackageLoader("voicedetect.report", ""), autoescape=True, undefined=StrictUndefined
-    )
-    page = templates.get_template("page.html").render(sections=sections, version=VERSION)
-    write_owned(out / "report.html", page.encode(errors="replace"), REPORT_MARK)
+    page = render("page.html", sections=sections, layout=layout)
+    write_owned(out / "report.html", page, REPORT_MARK)
     return out / "report.html"
 
 
-def _section(summary: Summary) -> dict[str, Any]:
-    results, best = summary.results, summary.ranking.iloc[0]
-    target = summary.target
+def _section(summary: Summary, layout: Layout) -> dict[str, Any]:
+    results, target = summary.results, summary.target
     both_classes = [s for s in results.systems if s.predictions["label"].nunique() > 1]
-    curves = both_classes and charts.curves_chart(both_classes, results.controls[:1], target)
+    has_curves = both_classes and target.positive
     return {
         "id": summary.study["id"][:8],
-        "title": " ".join(filter(None, (summary.study[key] for key in ("corpus", "task")))),
         "description": wording.describe_study(summary.study),
         "left_out": wording.describe_left_out(summary.study["left_out"]),
-        "best": {
-            "name": best["name"],
-            "figure": wording.figure(best[target.headline]),
-            "interval": wording.interval(best, target.headline),
-        },
+        "headline": numbers.spoken(target.headline),
+        "units": numbers.units(target.shown),
         "cautions": wording.cautions(summary),
-        "tables": report_tables(summary),
+        "tables": report_tables(summary, layout),
         "ages": _embedded(charts.ages_chart(results.recordings, target)),
-        "ranking": _embedded(charts.ranking_chart(summary.ranking)),
-        "curves": _embedded(curves or None),
+        "ranking": _embedded(charts.ranking_chart(summary.ranking, target)),
+        "curves": _embedded(
+            charts.curves_chart(both_classes, results.controls[:1], target) if has_curves else None
+        ),
         "curves_shown": min(len(both_classes), len(COLOURS)),
-        "classes": target.classes,
+        "target": target,
+        "recordings": _unit(summary),
+        "visits": summary.visits and _unit(summary.visits),
         "systems": [
             {
-                "name": system.title,
-                "confusion": charts.confusion_counts(system.predictions, target),
-                "description": describe_system(system.record),
-                "folder": system.name,
+                "name": s.title,
+                "description": describe_system(s),
+                "folders": [r.name for r in s.each_run],
             }
-            for system in results.systems
+            for s in results.systems
         ],
         "methods": methods_paragraph(summary),
     }
 
 
+def _unit(summary: Summary) -> dict[str, Any]:
+    """What is shown both of recordings and of visits."""
+    target, systems, best = summary.target, summary.results.systems, summary.ranking.iloc[0]
+    charted = systems[:_MOST_AGREEMENT_CHARTS] if target.numeric else []
+    return {
+        "best": {
+            "name": best["name"],
+            "figure": numbers.with_unit(best[target.headline], target.headline),
+            "interval": numbers.interval(best, target.headline),
+        },
+        "agreement": [_embedded(charts.agreement_chart(system, target)) for system in charted],
+        "confusions": {
+            s.title + f", summed over {len(s.runs)} runs" * bool(s.runs): confusion(
+                s.predictions, target
+            )
+            for s in ([] if target.numeric else systems)
+        },
+    }
+
+
 def _embedded(figure: Figure | None) -> str:
-    return f"data:image/png;base64,{base64.b64encode(png(figure)).decode()}" if figure else ""
+    return embedded(png(figure)) if figure else ""

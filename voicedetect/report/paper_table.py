@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from voicedetect.results import wording
+from voicedetect.results import numbers
 
 
 @dataclass(frozen=True)
@@ -32,10 +32,10 @@ def paper_table(layout: dict[str, Any], entries: list[Entry]) -> pd.DataFrame:
         row = rows.setdefault(key, heads)
         paper = published(layout, entry)
         for metric in layout["metrics"]:
-            column = name_of(layout, entry.keys[across]) if across else wording.TITLES[metric]
-            ours = wording.with_sd(entry.row, metric)
+            column = name_of(layout, entry.keys[across]) if across else numbers.title(metric)
+            ours = numbers.with_sd(entry.row, metric)
             row[column] = f"{ours} [{paper[metric]:.2f}]" if metric in paper else ours
-        folds[key].append(wording.folds_done(entry.row))
+        folds[key].append(numbers.folds_done(entry.row))
         row["Folds"] = "; ".join(folds[key]) if len(set(folds[key])) > 1 else folds[key][0]
         if entry.remark:
             row["Changed"] = entry.remark

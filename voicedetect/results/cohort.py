@@ -7,8 +7,8 @@ from voicedetect.protocol.targets.base import Target
 
 def cohort_table(table: pd.DataFrame, target: Target) -> pd.DataFrame:
     rows = []
-    for label in target.classes:
-        members = table[table["label"] == label]
+    for label in target.classes or sorted(set(table["label"])):
+        members = table[target.groups(table["label"]) == label]
         speakers = members.groupby("speaker").agg({"sex": "max", "age": "min"})
         sexes = speakers["sex"].value_counts()
         rows.append(
@@ -21,6 +21,11 @@ def cohort_table(table: pd.DataFrame, target: Target) -> pd.DataFrame:
                 "Other or unknown": sexes.get("other", 0) + sexes.get("", 0),
                 "Age, median (range)": _spread(speakers["age"], ".0f"),
                 "Seconds, median (range)": _spread(members["duration"], ".1f"),
+                **(
+                    {"Rating, median (range)": _spread(members["label"], ".3g")}
+                    if target.numeric
+                    else {}
+                ),
             }
         )
     return pd.DataFrame(rows)

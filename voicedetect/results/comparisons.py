@@ -1,4 +1,4 @@
-"""Paired tests of balanced accuracy, with the speaker as the unit."""
+"""Paired tests of the target's headline, with the speaker as the unit."""
 
 import math
 from collections.abc import Iterable
@@ -8,7 +8,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from voicedetect.results.folder import StudyResults, SystemResult
+from voicedetect.protocol.targets.base import Target
+from voicedetect.results.folder import StudyResults
+from voicedetect.results.system_result import SystemResult
 
 ALPHA = 0.05
 COLUMNS = ["system", "against", "speakers", "difference", "low", "high", "p", "p_holm", "verdict"]
@@ -17,7 +19,7 @@ AHEAD, BEHIND, UNCLEAR = "ahead", "behind", "no clear difference"
 
 def compare_all(results: StudyResults) -> pd.DataFrame:
     """Two families, each corrected by itself: systems in pairs, and systems against controls."""
-    outcomes = {r.name: _outcomes(r) for r in results.systems + results.controls}
+    outcomes = {r.name: _outcomes(r, results.target) for r in results.systems + results.controls}
     systems, controls = ([r.name for r in group] for group in (results.systems, results.controls))
     rows = []
     for pairs in (combinations(systems, 2), product(systems, controls)):
@@ -37,14 +39,15 @@ def compare_all(results: StudyResults) -> pd.DataFrame:
 def paired_test(first: pd.DataFrame, second: pd.DataFrame) -> dict[str, float] | None:
     """McNemar's test with a continuity correction, summed by speaker, on shared recordings.
 
-    Both tables are indexed by recording, with `speaker`, `label` and `right`.
+    Both tables are indexed by recording, with `speaker`, `label` and `merit`. For a rating, whose
+    merits are its influences on r, this is a z-test.
     """
     shared = first[first.index.isin(second.index)]
     if shared.empty:
         return None
     label = pd.factorize(shared["label"])[0]
     sizes = np.bincount(label)
-    gain = shared["right"].to_numpy(float) - second["right"][shared.index].to_numpy(float)
+    gain = shared["merit"].to_numpy(float) - second["merit"][shared.index].to_numpy(float)
     weight = 1 / (len(sizes) * sizes[label])
     speaker = pd.factorize(shared["speaker"])[0]
     by_speaker = np.bincount(speaker, gain * weight)
@@ -69,6 +72,9 @@ def holm(p_values: Iterable[float]) -> np.ndarray:
     return adjusted.clip(max=1)
 
 
-def _outcomes(result: SystemResult) -> pd.DataFrame:
-    table = result.predictions.set_index("row")
-    return table[["speaker", "label"]].assign(right=table["label"] == table["prediction"])
+def _outcomes(result: SystemResult, target: Target) -> pd.DataFrame:
+    """With the mean merit over runs."""
+    runs = [run.predictions for run in result.each_run]
+    table = pd.concat(own.assign(merit=target.merits(own)) for own in runs)
+    by_row = table.assign(label=target.groups(table["label"])).groupby("row", sort=False)
+    return by_row[["speaker", "label"]].first().assign(merit=by_row["merit"].mean())

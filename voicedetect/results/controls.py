@@ -6,33 +6,33 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.linear_model import LogisticRegression
-from sklearn.tree import DecisionTreeClassifier
+from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from voicedetect.audio import FULL_BAND_HZ
 from voicedetect.protocol.folds import assign_folds
 from voicedetect.protocol.study import counts
 from voicedetect.protocol.targets.base import Target
+from voicedetect.results.files import LEADING_COLUMNS
 
-COLUMNS = ["control", "path", "speaker", "label", "fold", "score", "prediction"]
 FEWEST_SPEAKERS = 5  # of each class, where the controls need folds of their own
 _INNER_FOLDS = 3
 
 
 def control_predictions(table: pd.DataFrame, target: Target, folds: Sequence[int]) -> pd.DataFrame:
     """A row per control and recording in `folds`, each fitted on the rest of the table."""
-    ill = target.encode(table["label"]) > 0
-    parts, facts = [], _known_facts(table)
+    columns = ["control", *LEADING_COLUMNS, *(c for c in target.score_columns if c != "score")]
+    truth = table["label"].to_numpy(float) if target.numeric else target.encode(table["label"])
+    parts, facts = [], _known_facts(table, target)
     for fold in folds:
         tested = (table["fold"] == fold).to_numpy()
         inner = assign_folds(table[~tested], _INNER_FOLDS, seed=0).to_numpy()
         for name, fact in facts.items():
             values = _standardised(fact, ~tested)
-            model = _better_model(values[~tested], ill[~tested], inner)
-            scores = model.predict_proba(values[tested])[:, 1]
-            predictions = np.take(target.classes, scores > 0.5)
-            parts.append(table[tested].assign(control=name, score=scores, prediction=predictions))
-    return pd.concat(parts)[COLUMNS] if parts else pd.DataFrame(columns=COLUMNS)
+            model = _better_model(values[~tested], truth[~tested], inner, target)
+            answers = target.answers(_scores(model, values[tested], target), {})
+            parts.append(table[tested].assign(control=name, **answers))
+    return pd.concat(parts)[columns] if parts else pd.DataFrame(columns=columns)
 
 
 def cross_validated_controls(
@@ -46,17 +46,7 @@ def cross_validated_controls(
     )
 
 
-def fold_metrics(
-    predictions: pd.DataFrame, controls: pd.DataFrame, target: Target
-) -> dict[str, Any]:
-    """A system's metrics, with each control's beside them."""
-    by_control = {
-        name: target.measure(rows) for name, rows in controls.groupby("control", sort=False)
-    }
-    return {**target.measure(predictions), "controls": by_control}
-
-
-def _known_facts(table: pd.DataFrame) -> dict[str, np.ndarray]:
+def _known_facts(table: pd.DataFrame, target: Target) -> dict[str, np.ndarray]:
     """(recordings, values) for each fact that varies, and is known for most recordings."""
     dates = pd.to_datetime(table["date"], format="%Y-%m-%d", errors="coerce")
     sites = pd.get_dummies(table["site"], dtype=float).mask(table["site"] == "", axis=0)
@@ -71,11 +61,13 @@ def _known_facts(table: pd.DataFrame) -> dict[str, np.ndarray]:
     }
     frames = {name: pd.DataFrame(fact) for name, fact in facts.items()}
     varying = {name: frame.loc[:, frame.nunique() > 1] for name, frame in frames.items()}
-    return {
+    known = {
         name: frame.to_numpy(float)
         for name, frame in varying.items()
-        if frame.notna().any(axis=1).mean() > 0.5
+        if frame.notna().any(axis=1).mean() > 0.5 and name != str(target.column).lower()
     }
+    pairs = [names for names in target.joint_facts if known.keys() >= set(names)]
+    return known | {"+".join(names): np.hstack([known[n] for n in names]) for names in pairs}
 
 
 def _channel(table: pd.DataFrame) -> pd.DataFrame:
@@ -100,23 +92,30 @@ def _standardised(fact: np.ndarray, training: np.ndarray) -> np.ndarray:
     return np.nan_to_num((fact - known.mean().to_numpy()) / spread.to_numpy())
 
 
-def _better_model(values: np.ndarray, ill: np.ndarray, inner: np.ndarray) -> Any:
-    """A logistic curve, unless a small tree does clearly better among the training speakers.
+def _better_model(values: np.ndarray, truth: np.ndarray, inner: np.ndarray, target: Target) -> Any:
+    """A line or logistic curve, unless a small tree does clearly better among training speakers.
 
     The tree finds what no curve can, such as controls recorded in a few sessions.
     """
-    line = LogisticRegression(class_weight="balanced")
-    tree = DecisionTreeClassifier(
-        max_leaf_nodes=8, min_samples_leaf=0.04, class_weight="balanced", random_state=0
-    )
-    lead = np.zeros(len(ill))
+    size = {"max_leaf_nodes": 8, "min_samples_leaf": 0.04, "random_state": 0}
+    if target.numeric:
+        tree, line, sizes = DecisionTreeRegressor(**size), Ridge(), 1
+    else:
+        tree = DecisionTreeClassifier(class_weight="balanced", **size)
+        line, sizes = LogisticRegression(class_weight="balanced"), np.bincount(truth)[truth]
+    lead = np.zeros(len(truth))
     for fold in np.unique(inner):
         held = inner == fold
-        if len(set(ill[~held])) == 2:
-            right = [
-                model.fit(values[~held], ill[~held]).predict(values[held]) == ill[held]
-                for model in (tree, line)
-            ]
-            lead[held] = right[0].astype(float) - right[1]
-    lead /= np.where(ill, ill.sum(), (~ill).sum())
-    return (tree if lead.sum() > 2 * np.sqrt(np.square(lead).sum()) else line).fit(values, ill)
+        if len(set(truth[~held])) > 1:
+            said = [m.fit(values[~held], truth[~held]).predict(values[held]) for m in (line, tree)]
+            errors = np.square(np.subtract(said, truth[held]), dtype=float)
+            lead[held] = np.subtract(*(errors if target.numeric else np.sign(errors)))
+    lead /= sizes
+    return (tree if lead.sum() > 2 * np.sqrt(np.square(lead).sum()) else line).fit(values, truth)
+
+
+def _scores(model: Any, values: np.ndarray, target: Target) -> np.ndarray:
+    if target.numeric:
+        return model.predict(values)[:, None]
+    ideal = target.ideal_scores(pd.Series(np.take(target.classes, model.classes_)))
+    return model.predict_proba(values) @ ideal

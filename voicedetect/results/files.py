@@ -10,6 +10,7 @@ import pandas as pd
 import yaml
 
 from voicedetect.errors import UserError, require
+from voicedetect.protocol.targets.base import Target
 from voicedetect.results.migrations import MIGRATIONS
 from voicedetect.storage.digests import fingerprint
 from voicedetect.storage.owned import is_ours, require_replaceable, write_owned
@@ -18,12 +19,30 @@ from voicedetect.storage.spreadsheet import csv_bytes, read_csv
 FORMAT = "voicedetect-results"
 FORMAT_VERSION = 2
 RECORD = "metrics.json"
-PREDICTION_COLUMNS = [
-    *("path", "speaker", "label", "fold", "score", "prediction"),
-    *("sex", "age", "diagnosis", "date", "duration", "level", "site", "status"),
+LEADING_COLUMNS = ["path", "speaker", "label", "fold", "score", "prediction"]
+_CARRIED = [
+    "sex",
+    "age",
+    "diagnosis",
+    "date",
+    "duration",
+    "level",
+    "site",
+    "status",
+    "task",
+    "visit",
 ]
-_NUMBERS = ["fold", "score", "age", "duration", "level"]
-_FILES = ("predictions.csv", "controls.csv", "config.yaml", RECORD)
+_TABLES = ("predictions", "controls", "visits", "visit_controls")
+_FILES = (*(f"{name}.csv" for name in _TABLES), "config.yaml", RECORD)
+
+
+def prediction_columns(target: Target) -> list[str]:
+    return [*LEADING_COLUMNS, *target.detail_columns, *_CARRIED]
+
+
+def number_columns(target: Target) -> list[str]:
+    answers = ["score", *target.detail_columns, *["label", "prediction"] * target.numeric]
+    return [*answers, "fold", "age", "duration", "level", "recordings"]
 
 
 class Damaged(UserError):
@@ -38,12 +57,10 @@ def write_result(
     folder: Path,
     record: dict[str, Any],
     config: Mapping[str, Any],
-    predictions: pd.DataFrame | None,
-    controls: pd.DataFrame | None,
+    tables: Mapping[str, pd.DataFrame],
 ) -> None:
     """metrics.json comes last, and vouches for the tables."""
-    tables = {"predictions.csv": predictions, "controls.csv": controls}
-    files = {name: csv_bytes(table) for name, table in tables.items() if table is not None}
+    files = {f"{name}.csv": csv_bytes(table) for name, table in tables.items()}
     checksums = {name: _checksum(content) for name, content in files.items()}
     stamped = {"format": FORMAT, "format_version": FORMAT_VERSION, **record, "checksums": checksums}
     files["config.yaml"] = yaml.safe_dump(dict(config), sort_keys=False).encode()
@@ -93,14 +110,14 @@ def read_record(folder: Path) -> dict[str, Any]:
     return record
 
 
-def read_table(folder: Path, name: str, record: dict[str, Any]) -> pd.DataFrame:
+def read_table(folder: Path, name: str, record: dict[str, Any], target: Target) -> pd.DataFrame:
     file = folder / f"{name}.csv"
     try:
         _vouched_for(file, record)
-        table = read_csv(file, _NUMBERS).astype({"fold": int})
+        table = read_csv(file, number_columns(target)).astype({"fold": int})
     except (FileNotFoundError, ValueError, KeyError) as error:
         raise Damaged(file) from error
-    if name == "predictions":  # the only check that format 1 allows
+    if name == "predictions" and not record["checksums"]:  # the only check that format 1 allows
         accuracy = (table["label"] == table["prediction"]).mean()
         if not abs(accuracy - record["accuracy"]) < 1e-6:
             raise Damaged(file)

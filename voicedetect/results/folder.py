@@ -1,7 +1,8 @@
 """A results folder, read back as studies, systems and controls."""
 
+import re
 from collections import defaultdict
-from collections.abc import Container
+from collections.abc import Container, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -13,126 +14,136 @@ from voicedetect.parts import Spec
 from voicedetect.protocol.targets.base import Target
 from voicedetect.results.files import RECORD, read_record, read_table
 from voicedetect.results.names import readable_names
+from voicedetect.results.system_result import CONTROL_PREFIX, SystemResult, merge_runs
 
-CONTROL_PREFIX = "control:"
+_TABLES = {False: ("predictions", "controls"), True: ("visits", "visit_controls")}
 _Folds = dict[int, tuple[Path, dict[str, Any]]]  # each fold's folder and record
-
-
-@dataclass(frozen=True)
-class SystemResult:
-    """The finished folds of one system or control."""
-
-    name: str  # of its folder
-    title: str  # for people
-    record: dict[str, Any]  # the first fold's metrics.json; empty for a control
-    metrics: pd.DataFrame  # a row per fold
-    predictions: pd.DataFrame
-    pooled: dict[str, float] | None = None  # stands in for the means, in a study that asks so
-
-    @property
-    def is_control(self) -> bool:
-        return self.name.startswith(CONTROL_PREFIX)
-
-    def mean(self, metric: str) -> float:
-        """Undefined if it is undefined in any fold."""
-        if self.pooled:
-            return self.pooled[metric]
-        return float(self.metrics[metric].mean(skipna=False))
+_Study = dict[str, _Folds]  # by system
 
 
 @dataclass(frozen=True)
 class StudyResults:
-    """All that was tested on the same recordings in the same folds."""
+    """All that was tested on the same recordings in the same folds, or under other split seeds."""
 
     study: dict[str, Any]
+    ids: set[str]
     target: Target
     systems: list[SystemResult]
     controls: list[SystemResult]
+    visits: "StudyResults | None" = None  # the same with one decision for each visit
 
     @property
     def recordings(self) -> pd.DataFrame:
         return pd.concat([s.predictions for s in self.systems]).drop_duplicates("row")
 
 
-def load_results(out: Path, only: Container[str] | None = None) -> list[StudyResults]:
-    """Trained folds and evaluations under `out`, by study, with the best system first."""
-    found: dict[str, dict[str, _Folds]] = defaultdict(dict)
+def load_results(*outs: Path, only: Container[str] | None = None) -> list[StudyResults]:
+    """Trained folds and evaluations under the folders, by study, with the best system first."""
+    found: dict[str, _Study] = defaultdict(dict)
+    families: dict[str, str] = {}
+    for folder, record in (pair for out in outs for pair in _records(out, only)):
+        study = record["study"]
+        found[study["id"]].setdefault(record["system"], {})[record["fold"]] = folder, record
+        if "family" in study:  # format 1 has none
+            families.setdefault(study["id"], study["family"])
+    related = defaultdict(list)
+    for name, systems in found.items():
+        related[families.get(name, name)].append(systems)
+    return [_with_visits(studies) for studies in related.values()]
+
+
+def holds_results(out: Path) -> bool:
+    return any(_records(out, None))
+
+
+def _records(out: Path, only: Container[str] | None) -> Iterator[tuple[Path, dict[str, Any]]]:
     for pattern in (f"*/fold*/{RECORD}", RECORD, f"*/{RECORD}", f"*/mp3_*/{RECORD}"):
-        for file in sorted(out.glob(pattern)):
-            if file.parent.name.endswith(".partial") or (
-                only is not None and file.parents[1].name not in only
+        for folder in sorted(file.parent for file in out.glob(pattern)):
+            if not folder.name.endswith(".partial") and (
+                only is None or folder.parent.name in only
             ):
-                continue
-            record = read_record(file.parent)
-            if record and record["fold"] != "all":
-                folds = found[record["study"]["id"]].setdefault(record["system"], {})
-                folds[record["fold"]] = file.parent, record
-    return [_study(systems) for systems in found.values()]
+                record = read_record(folder)
+                if record and record["fold"] != "all":
+                    yield folder, record
 
 
-def _study(systems: dict[str, _Folds]) -> StudyResults:
-    firsts = {name: folds[min(folds)][1] for name, folds in systems.items()}
-    titles, record = readable_names(firsts), next(iter(firsts.values()))
-    target: Target = Spec.from_plain(record["settings"]["target"]).build(Target)
-    results = []
+def _with_visits(studies: list[_Study]) -> StudyResults:
+    studies.sort(key=lambda systems: _first(systems)["protocol"].get("split_seed", 0))
+    # Format 1 has no visits.
+    visited = [
+        {name: folds for name, folds in systems.items() if "visits" in _first({name: folds})}
+        for systems in studies
+    ]
+    results = _study(studies, by_visit=False)
+    if not any(visited):
+        return results
+    visits = _study(list(filter(None, visited)), by_visit=True)
+    titles = {system.name: system.title for system in results.systems}
+    visits.systems[:] = [replace(s, title=titles.get(s.name, s.title)) for s in visits.systems]
+    return replace(results, visits=visits)
+
+
+def _first(systems: _Study) -> dict[str, Any]:
+    folds = next(iter(systems.values()))
+    return folds[min(folds)][1]
+
+
+def _study(studies: list[_Study], by_visit: bool) -> StudyResults:
+    accounts = [_first(systems)["study"] for systems in studies]
+    target: Target = Spec.from_plain(_first(studies[0])["settings"]["target"]).build(Target)
+    runs = [run for systems in studies for run in _runs(systems, target, by_visit)]
+    merged = merge_runs(runs)
+    titles = readable_names({result.name: result.record for result in merged if result.record})
+    systems = [replace(r, title=titles[r.name]) for r in merged if not r.is_control]
+    controls = [result for result in merged if result.is_control]
+    for group in (systems, controls):
+        group.sort(key=lambda result: -result.standing(target.headline))
+    account = accounts[0]
+    if len(accounts) > 1:
+        scheme = re.sub(r"split seed \d+", f"under {len(accounts)} split seeds", account["scheme"])
+        account = account | {"scheme": scheme}
+    return StudyResults(account, {own["id"] for own in accounts}, target, systems, controls)
+
+
+def _runs(systems: _Study, target: Target, by_visit: bool) -> Iterator[SystemResult]:
+    """Each system of one study, then each control."""
+    study, tables = _first(systems)["study"], _TABLES[by_visit]
+
+    def figures(record: dict[str, Any]) -> dict[str, Any]:
+        return record["visits"] if by_visit else record
+
+    def result(name: str, record: Any, metrics: dict[int, Any], rows: pd.DataFrame) -> SystemResult:
+        by_fold = pd.DataFrame.from_dict(metrics, orient="index")[list(target.metrics)]
+        pooled = None
+        if study.get("pooled"):
+            values = target.measure_resamples(rows, np.ones((1, len(rows))))
+            pooled = {metric: float(values[metric][0]) for metric in target.metrics}
+        missing = tuple(fold for fold in study["folds"] if fold not in metrics)
+        return SystemResult(
+            name, name, record, by_fold.astype(float), _numbered(rows), missing, pooled
+        )
+
     any_system: _Folds = {}
-    for name, folds in systems.items():
-        folds = dict(sorted(folds.items()))
+    for name, unsorted in systems.items():
+        folds = dict(sorted(unsorted.items()))
         for fold, (place, own) in folds.items():  # format 1 had fewer controls
             if len(own["controls"]) >= len(any_system.get(fold, (place, own))[1]["controls"]):
                 any_system[fold] = place, own
-        records = {fold: record for fold, (_, record) in folds.items()}
-        tables = [
-            _numbered(read_table(folder, "predictions", own)) for folder, own in folds.values()
-        ]
-        metrics = _by_fold(records, target)
-        results.append(SystemResult(name, titles[name], firsts[name], metrics, pd.concat(tables)))
-
+        rows = pd.concat(read_table(place, tables[0], own, target) for place, own in folds.values())
+        metrics = {fold: figures(own) for fold, (_, own) in folds.items()}
+        tuned = [own["tuned"] for _, own in folds.values() if "tuned" in own]
+        yield result(name, folds[min(folds)][1] | {"tuned_by_fold": tuned}, metrics, rows)
     any_system = dict(sorted(any_system.items()))
-    scored = pd.concat([read_table(folder, "controls", own) for folder, own in any_system.values()])
-    controls = [
-        SystemResult(
-            f"{CONTROL_PREFIX}{name}",
-            f"{CONTROL_PREFIX}{name}",
-            {},
-            _by_fold(
-                {
-                    fold: r["controls"][name]
-                    for fold, (_, r) in any_system.items()
-                    if name in r["controls"]
-                },
-                target,
-            ),
-            _numbered(rows),
-        )
-        for name, rows in scored.groupby("control", sort=False)
-    ]
-    for group in (results, controls):
-        if record["study"].get("pooled"):
-            group[:] = [_pooled(result, target) for result in group]
-        group.sort(
-            key=lambda r: (
-                -r.metrics[target.headline].fillna(0).mean()
-                if r.pooled is None
-                else -r.mean(target.headline)
-            )
-        )
-    return StudyResults(results[0].record["study"], target, results, controls)
-
-
-def _pooled(result: SystemResult, target: Target) -> SystemResult:
-    predictions = result.predictions
-    values = target.measure_resamples(predictions, np.ones((1, len(predictions))))
-    return replace(result, pooled={name: float(values[name][0]) for name in target.metrics})
+    scored = pd.concat(read_table(at, tables[1], own, target) for at, own in any_system.values())
+    for name, rows in scored.groupby("control", sort=False):
+        beside = {fold: figures(own)["controls"] for fold, (_, own) in any_system.items()}
+        metrics = {fold: own[name] for fold, own in beside.items() if name in own}
+        yield result(f"{CONTROL_PREFIX}{name}", {}, metrics, rows)
 
 
 def _numbered(table: pd.DataFrame) -> pd.DataFrame:
     """Adds `row`, which names a recording across systems even if the corpus has been moved."""
-    ordered = table.sort_values(["fold", "speaker", "path"])
+    within = ["path"] if "path" in table else ["date", "visit", "label"]
+    ordered = table.sort_values(["fold", "speaker", *within])
     take = ordered.groupby("speaker").cumcount().astype(str)
-    return ordered.assign(row=take + " " + ordered["speaker"])
-
-
-def _by_fold(records: dict[int, dict[str, Any]], target: Target) -> pd.DataFrame:
-    rows = {fold: [record[name] for name in target.metrics] for fold, record in records.items()}
-    return pd.DataFrame.from_dict(rows, orient="index", columns=list(target.metrics)).astype(float)
+    return ordered.assign(row=take.to_numpy() + " " + ordered["speaker"])

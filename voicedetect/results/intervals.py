@@ -31,7 +31,7 @@ def bootstrap(
             for one in target.extremes(predictions)
         ]
     lows, highs = np.min(ends, axis=(0, 1)), np.max(ends, axis=(0, 1))
-    base = _base_weights(predictions, predictions)
+    base = _base_weights(predictions, predictions, target)
     pooled, intervals = target.measure_resamples(predictions, base[None]), {}
     for name, low, high in zip(target.metrics, lows, highs, strict=True):
         centre = (centres or {}).get(name, pooled[name][0])
@@ -45,11 +45,11 @@ def _draws(
 ) -> np.ndarray:
     """(metrics, count)"""
     table = pd.concat([predictions[imagined.columns], imagined], ignore_index=True)
-    real, codes = len(predictions), target.encode(table["label"])
+    real, codes = len(predictions), pd.factorize(target.groups(table["label"]))[0]
     speakers, names = pd.factorize(predictions["speaker"], sort=True)
     speakers = np.append(speakers, len(names) + np.arange(len(imagined)))
     shapes = np.repeat([1.0, _PRIOR], [len(names), len(imagined)])
-    base, random, drawn = _base_weights(predictions, table), np.random.default_rng(0), []
+    base, random, drawn = _base_weights(predictions, table, target), np.random.default_rng(0), []
     for done in range(0, count, _AT_ONCE):
         size = min(_AT_ONCE, count - done), len(shapes)
         weights = random.standard_gamma(shapes, size)[:, speakers] * base
@@ -62,16 +62,17 @@ def _draws(
     return np.hstack(drawn)
 
 
-def _base_weights(predictions: pd.DataFrame, table: pd.DataFrame) -> np.ndarray:
+def _base_weights(predictions: pd.DataFrame, table: pd.DataFrame, target: Target) -> np.ndarray:
     """Each fold counts alike within a class, as in a mean over folds. An imagined speaker weighs
     as much as a typical one of their class, who may have several recordings.
     """
+    predictions = predictions.assign(label=target.groups(predictions["label"]))
     by_class = predictions.groupby("label")
     in_fold = predictions.groupby(["label", "fold"])["label"].transform("size")
     weights = by_class["label"].transform("size") / by_class["fold"].transform("nunique") / in_fold
     by_speaker = weights.groupby([predictions["label"], predictions["speaker"]]).sum()
     typical = by_speaker.pow(2).groupby("label").sum() / by_speaker.groupby("label").sum()
-    return np.append(weights, typical[table["label"][len(predictions) :]])
+    return np.append(weights, typical[target.groups(table["label"])[len(predictions) :]])
 
 
 def wilson(share: float, speakers: int) -> tuple[float, float]:

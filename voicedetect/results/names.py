@@ -48,8 +48,12 @@ def readable_names(records: Mapping[str, Mapping[str, Any]]) -> dict[str, str]:
 
 def _settings(record: Mapping[str, Any]) -> dict[str, Any]:
     flat = flatten(without_local_paths(record["settings"]))
-    unsaid = ("feature.name", "model.name")
-    return {key: value for key, value in flat.items() if value is not None and key not in unsaid}
+    unsaid = ("feature.name", "model.name", *(key for key in flat if key.startswith("target.")))
+    return {
+        key: value
+        for key, value in flat.items()
+        if value not in (None, "tuned") and key not in unsaid
+    }
 
 
 def _spoken(key: str) -> str:

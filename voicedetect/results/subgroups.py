@@ -1,4 +1,4 @@
-"""Sensitivity and specificity by sex, age band and diagnosis, pooled over folds."""
+"""Results by sex, age band, task and diagnosis, pooled over folds."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from voicedetect.protocol.targets.base import Target
-from voicedetect.results.folder import SystemResult
 from voicedetect.results.intervals import wilson
+from voicedetect.results.system_result import SystemResult
 
 _AGE_BANDS = {
     "under 30": (0, 30),
@@ -20,20 +20,23 @@ _AGE_BANDS = {
 
 def subgroups(systems: list[SystemResult], target: Target) -> pd.DataFrame:
     columns = [
-        *("system", "by", "group", "recordings", "accuracy"),
+        *("system", "by", "group", "recordings", *target.by_recording(systems[0].predictions)),
         *(f"{label}_speakers" for label in target.recalls.values()),
         *(rate + end for rate in target.recalls for end in ("", "_low", "_high")),
+        "speakers",
     ]
     rows = []
     for system in systems:
         table = system.predictions
         labels, speakers = table["label"].to_numpy(), pd.factorize(table["speaker"])[0]
-        right = labels == table["prediction"].to_numpy()
+        right, means = labels == table["prediction"].to_numpy(), target.by_recording(table)
         for by, group, members in _groups(table):
             if not members.any():
                 continue
             row: dict[str, object] = {"system": system.name, "by": by, "group": group}
-            row |= {"recordings": int(members.sum()), "accuracy": right[members].mean()}
+            row |= {name: values[members].mean() for name, values in means.items()}
+            row["recordings"] = table["row"][members].nunique()
+            row["speakers"] = len(set(speakers[members]))
             for rate, label in target.recalls.items():
                 of_class = members & (labels == label)
                 count = len(set(speakers[of_class]))
@@ -49,6 +52,9 @@ def _groups(table: pd.DataFrame) -> Iterator[tuple[str, str, np.ndarray]]:
         yield "sex", sex, (table["sex"] == sex).to_numpy()
     for band, (low, high) in _AGE_BANDS.items():
         yield "age", band, table["age"].between(low, high, inclusive="left").to_numpy()
+    tasks = sorted(set(table.get("task", [])))
+    for task in tasks if len(tasks) > 1 else []:
+        yield "task", task, (table["task"] == task).to_numpy()
     # A recording with several diagnoses, separated by commas, counts under each.
     rows_of, spellings = defaultdict(list), dict[str, str]()
     for row, cell in enumerate(table["diagnosis"]):

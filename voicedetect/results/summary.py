@@ -15,13 +15,31 @@ from voicedetect.results.comparisons import compare_all
 from voicedetect.results.folder import StudyResults, load_results
 from voicedetect.results.intervals import bootstrap
 from voicedetect.results.subgroups import subgroups
+from voicedetect.results.system_result import SystemResult
 from voicedetect.storage.owned import is_written, require_replaceable, retire, write_owned
 from voicedetect.storage.spreadsheet import csv_bytes
 
 log = logging.getLogger(__name__)
 
 REPORT_MARK = b"<footer>Made by voicedetect "
-_REPORT_TABLES = ("cohort-", "ranking-", "comparisons-", "subgroups-")
+_REPORT_TABLES = (
+    "cohort-",
+    "ranking-",
+    "comparisons-",
+    "subgroups-",
+    "classes-",
+    "operating_points-",
+    "visit_",
+)
+_KEYS = {
+    "ranking": ["system"],
+    "comparisons": ["system", "against"],
+    "subgroups": ["system", "by", "group"],
+}
+_OF_THE_SYSTEM = [
+    *("feature", "model", "folds", "missing_folds", "name", "variant", "mp3_kbps", "speakers"),
+    *("corpus", "task", "cohort", "synthetic", "picked_on_test", "runs"),
+]
 # Each file's table, and the start of its header.
 _FILES = {
     "summary.csv": ("ranking", b"system,feature,model,folds,accuracy,balanced_accuracy,"),
@@ -38,6 +56,10 @@ class Summary:
     ranking: pd.DataFrame
     comparisons: pd.DataFrame
     subgroups: pd.DataFrame
+    visits: "Summary | None"
+
+    def row(self, system: str) -> pd.Series:
+        return self.ranking.set_index("system").loc[system]
 
     @property
     def study(self) -> dict[str, Any]:
@@ -48,12 +70,15 @@ class Summary:
         return self.results.target
 
 
-def summarise(out: Path, only: Container[str] | None = None) -> list[Summary]:
-    """Of every system under `out`, or `only` of those with these folder names."""
-    return [
-        Summary(study, ranking(study), compare_all(study), subgroups(study.systems, study.target))
-        for study in load_results(out, only)
-    ]
+def summarise(*outs: Path, only: Container[str] | None = None) -> list[Summary]:
+    """Of every system under the folders, or `only` of those with these folder names."""
+    return [_summary(results) for results in load_results(*outs, only=only)]
+
+
+def _summary(results: StudyResults) -> Summary:
+    by_group = subgroups(results.systems, results.target)
+    visits = _summary(results.visits) if results.visits else None
+    return Summary(results, ranking(results), compare_all(results), by_group, visits)
 
 
 def require_room_for_summaries(out: Path) -> None:
@@ -85,38 +110,58 @@ def _remove_report(out: Path) -> None:
 
 
 def joined(summaries: list[Summary], table: str) -> pd.DataFrame:
-    parts = [getattr(s, table).assign(study=s.study["id"][:8]) for s in summaries]
+    """The figures per visit stand beside those per recording, as `visit_` columns."""
+    parts = []
+    for summary in summaries:
+        own = getattr(summary, table).assign(study=summary.study["id"][:8])
+        if summary.visits:
+            keys, by_visit = _KEYS[table], getattr(summary.visits, table)
+            figures = by_visit.set_index(keys).drop(columns=_OF_THE_SYSTEM, errors="ignore")
+            own = own.join(
+                figures.rename(columns={"recordings": "count"}).add_prefix("visit_"), on=keys
+            )
+        parts.append(own)
     return pd.concat(parts, ignore_index=True)
 
 
 def ranking(results: StudyResults) -> pd.DataFrame:
     """Systems, then controls: each metric's mean over folds, its SD and its interval."""
-    study, rows = results.study, []
+    study, target, rows = results.study, results.target, list[dict[str, Any]]()
     for result in results.systems + results.controls:
-        means = {name: result.mean(name) for name in results.target.metrics}
+        means = {name: result.mean(name) for name in target.metrics}
         row = {
             "system": result.name,
             "feature": result.record.get("feature", ""),
             "model": result.record.get("model", ""),
-            "folds": len(result.metrics),
+            "folds": len(result.folds),
             **means,
         }
-        predictions = result.predictions.assign(fold=0) if result.pooled else result.predictions
-        for name, interval in bootstrap(predictions, results.target, means).items():
-            row[f"{name}_sd"] = np.nan if result.pooled else result.metrics[name].std(skipna=False)
+        predictions, runs = result.by_split(), len(result.each_run)
+        for name, interval in bootstrap(predictions, target, means).items():
+            row[f"{name}_sd"] = result.fold_sd(name)
             row[f"{name}_low"], row[f"{name}_high"] = (
                 (np.nan, np.nan) if np.isnan(means[name]) else interval
             )
-        missing = [fold for fold in study["folds"] if fold not in result.metrics.index]
+        refused = (
+            round((predictions["status"] != "ok").sum() / runs) if "status" in predictions else None
+        )
         row |= {
-            "missing_folds": " ".join(map(str, missing)),
+            "missing_folds": " ".join(map(str, result.missing)),
             "name": result.title,
             "variant": result.title.partition(", ")[2],
             "mp3_kbps": result.record.get("mp3_kbps"),
-            "speakers": result.predictions["speaker"].nunique(),
-            "recordings": len(result.predictions),
-            "refused": (predictions["status"] != "ok").sum() if "status" in predictions else None,
+            "speakers": predictions["speaker"].nunique(),
+            "recordings": predictions["row"].nunique(),
+            "refused": refused,
             **{key: study[key] for key in ("corpus", "task", "cohort", "synthetic")},
+            "picked_on_test": not rows and len(contenders(results)) > 1,
+            "runs": runs,
+            **{f"{name}_run_sd": result.run_sd(name) for name in target.metrics},
         }
         rows.append(row)
     return pd.DataFrame(rows)
+
+
+def contenders(results: StudyResults) -> list[SystemResult]:
+    """The systems that the ranking chooses among. A test under MP3 is no other system."""
+    return [system for system in results.systems if not system.record["mp3_kbps"]]

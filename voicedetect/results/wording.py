@@ -1,6 +1,5 @@
-"""Results in words and rounded figures, for the terminal and the report alike."""
+"""Results in words, for the terminal and the report alike."""
 
-import math
 from collections import defaultdict
 from typing import Any
 
@@ -8,50 +7,27 @@ import pandas as pd
 from tabulate import tabulate
 
 from voicedetect.errors import some_of
+from voicedetect.results.by_class import class_table
 from voicedetect.results.comparisons import AHEAD
-from voicedetect.results.folder import CONTROL_PREFIX, SystemResult
-from voicedetect.results.summary import Summary
+from voicedetect.results.numbers import (
+    folds_done,
+    interval,
+    runs_spread,
+    title,
+    units,
+    with_sd,
+    with_unit,
+)
+from voicedetect.results.summary import Summary, contenders
+from voicedetect.results.system_result import CONTROL_PREFIX, SystemResult
 
 SYNTHETIC = "These voices are SYNTHETIC: the figures say nothing about real ones."
 _USUALLY_REFUSED = 0.05
-UNDEFINED = "undefined"
-TITLES = {
-    "accuracy": "Accuracy",
-    "balanced_accuracy": "Balanced",
-    "sensitivity": "Sensitivity",
-    "specificity": "Specificity",
-    "precision": "Precision",
-    "f1": "F1",
-    "mcc": "MCC",
-    "eer": "EER",
-    "auc": "AUC",
-}
-
-
-def figure(value: float | None, metric: str = "accuracy") -> str:
-    """MCC and AUC as fractions, and the rest in per cent."""
-    if value is None or math.isnan(value):
-        return UNDEFINED
-    return f"{value:.2f}" if metric in ("mcc", "auc") else f"{100 * value:.1f}"
-
-
-def with_sd(row: Any, metric: str) -> str:
-    mean, spread = figure(row[metric], metric), figure(row[f"{metric}_sd"], metric)
-    return mean if UNDEFINED in (mean, spread) else f"{mean}±{spread}"
-
-
-def interval(row: Any, metric: str) -> str:
-    low, high = (figure(row[f"{metric}_{end}"], metric) for end in ("low", "high"))
-    return UNDEFINED if low == UNDEFINED else f"{low} to {high}"
-
-
-def folds_done(row: Any) -> str:
-    missing = row["missing_folds"].split()
-    return f"{row['folds']} of {row['folds'] + len(missing)}" if missing else str(row["folds"])
 
 
 def describe_study(study: dict[str, Any]) -> str:
     task = f", task {study['task']}" if study["task"] else ""
+    task += f", target {study['column']}" if study.get("column") else ""
     return (
         f"{study['corpus']}{task}, cohort {study['cohort']}: {count_speakers(study)}, "
         f"{sum(study['recordings'].values())} recordings; {study['scheme']}."
@@ -59,7 +35,7 @@ def describe_study(study: dict[str, Any]) -> str:
 
 
 def count_speakers(study: dict[str, Any]) -> str:
-    return " and ".join(f"{n} {label}" for label, n in study["speakers"].items()) + " speakers"
+    return _either([f"{n} {label}" for label, n in study["speakers"].items()], "and") + " speakers"
 
 
 def describe_left_out(left_out: dict[str, int]) -> list[str]:
@@ -73,31 +49,43 @@ def as_text(table: pd.DataFrame, style: str = "simple") -> str:
 
 def summary_text(summary: Summary) -> str:
     """For a terminal."""
+    target = summary.target
+    legend = f"Mean±SD over folds, {units(target.shown)}. A control sees one fact and no voice."
+    parts = [f"{describe_study(summary.study)}\n{legend}", _ranking_text(summary)]
+    if summary.visits:
+        parts += ["With one decision for each visit:", _ranking_text(summary.visits)]
+    if target.output_shape:
+        parts.append(as_text(class_table((summary.visits or summary), most_systems=1)))
+    return "\n\n".join(filter(None, [*parts, "\n".join(cautions(summary))]))
+
+
+def _ranking_text(summary: Summary) -> str:
     tests = summary.comparisons[summary.comparisons["against"].str.startswith(CONTROL_PREFIX)]
     beaten = (tests["verdict"] == AHEAD).groupby(tests["system"]).agg(["sum", "size"])
     beats = {system: f"{ahead} of {count}" for system, ahead, count in beaten.itertuples()}
-    shown = [metric for metric in summary.target.metrics if metric not in ("accuracy", "precision")]
+    (lead, *others), has_runs = summary.target.shown, summary.ranking["runs"].max() > 1
     rows = [
         {
             "System": row["name"],
             "Folds": folds_done(row),
-            "Accuracy": with_sd(row, "accuracy"),
-            "95% interval": interval(row, "accuracy"),
-            **{TITLES[metric]: with_sd(row, metric) for metric in shown},
+            title(lead): with_sd(row, lead),
+            "95% interval": interval(row, lead),
+            **({"Runs": runs_spread(row, lead)} if has_runs else {}),
+            **{title(metric): with_sd(row, metric) for metric in others},
             "Controls beaten": beats.get(row["system"], ""),
         }
         for _, row in summary.ranking.iterrows()
     ]
-    legend = "Mean±SD over folds, in % except MCC and AUC. A control sees one fact and no voice."
-    parts = [f"{describe_study(summary.study)}\n{legend}", as_text(pd.DataFrame(rows))]
-    return "\n\n".join(filter(None, [*parts, "\n".join(cautions(summary))]))
+    return as_text(pd.DataFrame(rows))
 
 
 def cautions(summary: Summary) -> list[str]:
     """What a reader must know before quoting a figure. No more lines for many systems than few."""
     lines = [SYNTHETIC] if summary.study["synthetic"] else []
     sizes, systems = summary.study["recordings"].values(), summary.results.systems
-    if max(sizes) > 1.5 * min(sizes) > 0 and "evaluation" not in systems[0].record:
+    target = summary.target
+    is_unequal = max(sizes) > 1.5 * min(sizes) > 0
+    if target.positive and is_unequal and "evaluation" not in systems[0].record:
         lines.append(
             "The classes are unequal. Systems lean to the larger one and controls do not, so "
             "compare them on AUC too."
@@ -112,13 +100,19 @@ def cautions(summary: Summary) -> list[str]:
     if constant := [
         s.name
         for s in systems
-        if s.predictions["prediction"].nunique() < s.predictions["label"].nunique()
+        if s.predictions["prediction"].nunique() == 1 < s.predictions["label"].nunique()
     ]:
         lines.append(f"One answer for everyone: {_who(pd.Series(constant), titles)}.")
+    if (count := len(contenders(summary.results))) > 1:
+        lines.append(
+            f"The top row was picked from {count} systems on the test folds, so its figure is "
+            "likely to be high. +tune.KEY=[...] chooses among training speakers instead."
+        )
     lines += _refusals(systems)
     if confounds := _confounds(summary):
+        sides = "high and low ratings" if target.numeric else "classes"
         lines.append(
-            f"The classes seem to be recorded differently: {_either(confounds)} tells them apart, "
+            f"The {sides} seem to be recorded differently: {_either(confounds)} tells them apart, "
             "so a system may be hearing that and not the voice."
         )
     unbeaten = summary.comparisons[summary.comparisons["verdict"] != AHEAD]
@@ -127,10 +121,10 @@ def cautions(summary: Summary) -> list[str]:
         facts = defaultdict(list)  # by the systems that fall short of them
         for control in summary.results.controls:
             if len(short := tests.loc[tests["against"] == control.name, "system"]):
-                score = figure(control.mean(summary.target.headline))
+                score = with_unit(control.mean(target.headline), target.headline)
                 subject = f"{_who(short, titles)} {'does' if len(short) == 1 else 'do'}"
                 facts[subject].append(
-                    f"{control.name.removeprefix(CONTROL_PREFIX)} alone ({score}%)"
+                    f"{control.name.removeprefix(CONTROL_PREFIX)} alone ({score})"
                 )
         if facts:
             clauses = [f"{subject} not {how} {_either(alone)}" for subject, alone in facts.items()]
@@ -138,14 +132,14 @@ def cautions(summary: Summary) -> list[str]:
     controlled = [control.name.removeprefix(CONTROL_PREFIX) for control in summary.results.controls]
     if not controlled and "evaluation" in systems[0].record:
         return [*lines, "There are no controls: they need at least 5 speakers of each class."]
-    return lines + uncontrolled(controlled)
+    return lines + uncontrolled([*controlled, str(target.column).lower()])
 
 
 def _confounds(summary: Summary) -> list[str]:
     headline, rows = summary.target.headline, summary.ranking.set_index("system")
-    chance = 1 / len(summary.target.classes)
+    chance = summary.target.chance
     return [
-        f"the {fact} alone ({figure(rows[headline][name])}%)"
+        f"the {fact} alone ({with_unit(rows[headline][name], headline)})"
         for fact in ("channel", "site")
         if (name := CONTROL_PREFIX + fact) in rows.index and rows[f"{headline}_low"][name] > chance
     ]
@@ -183,8 +177,8 @@ def uncontrolled(controlled: list[str]) -> list[str]:
     return [f"There is no control for {' or '.join(absent)}: {reason}."] if absent else []
 
 
-def _either(items: list[str]) -> str:
-    return " or ".join(filter(None, [", ".join(items[:-1]), items[-1]]))
+def _either(items: list[str], word: str = "or") -> str:
+    return f" {word} ".join(filter(None, [", ".join(items[:-1]), items[-1]]))
 
 
 def _who(systems: pd.Series, titles: dict[str, str]) -> str:

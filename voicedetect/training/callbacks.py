@@ -16,6 +16,7 @@ AVERAGING = (StochasticWeightAveraging, WeightAveraging)
 _EXPECTED_WARNINGS = (
     "You passed in a `val_dataloader`",
     "No (positive|negative) samples in targets",
+    "The variance of predictions or target is close to zero",
     "`LightningModule.configure_optimizers` returned `None`",
     "`isinstance.treespec, LeafSpec.` is deprecated",
 )

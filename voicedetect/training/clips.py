@@ -17,6 +17,7 @@ class Clip(NamedTuple):
     seconds: float
     speaker: int
     truth: float
+    weight: float  # in a fit
     effect: Effect | None
 
     @property

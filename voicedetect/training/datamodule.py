@@ -90,9 +90,10 @@ class VoiceDataModule(LightningDataModule):
 
     def _clips(self, table: pd.DataFrame, effect: Effect | None = None) -> list[Clip]:
         speakers = pd.factorize(table["speaker"])[0].tolist()
-        truth = self.extractor.detector.target.encode(table["label"]).tolist()
+        target, labels = self.extractor.detector.target, table["label"]
+        taught = target.encode(labels).tolist(), target.weights(labels).tolist()
         columns = [table[name].tolist() for name in ("path", "digest", "duration")]
-        return [Clip._make((*row, effect)) for row in zip(*columns, speakers, truth, strict=True)]
+        return [Clip._make((*row, effect)) for row in zip(*columns, speakers, *taught, strict=True)]
 
     def _in_order(self, clips: list[Clip]) -> DataLoader:
         return DataLoader(

@@ -19,9 +19,13 @@ class EstimatorFit(WholeSetFit):
     def fit_whole(self, data: WholeSet) -> None:
         frontend, estimator = self.detector.frontend, self.detector.classifier
         assert isinstance(estimator, Estimator)
-        inputs, labels = data.inputs.flatten(1).cpu().numpy(), data.truth.cpu().numpy().astype(int)
+        inputs = data.inputs.flatten(1).cpu().numpy()
+        labels = data.truth.cpu().numpy().astype(float if self.detector.target.numeric else int)
+        weights = None if data.weights is None else data.weights.cpu().double().numpy()
         blocks = frontend.blocks() if frontend.output is Output.VECTOR else [inputs.shape[1]]
-        self._chosen = estimator.fit(TrainingSet(inputs, labels, data.speakers, blocks, self.seed))
+        self._chosen = estimator.fit(
+            TrainingSet(inputs, labels, data.speakers, blocks, self.seed, weights)
+        )
 
     def outcome(self, curve: pd.DataFrame, device: torch.device) -> dict[str, Any]:
         return self._chosen or {}

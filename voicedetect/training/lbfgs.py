@@ -70,9 +70,11 @@ class FullBatch(WholeSetFit):
         sizes = [1, *(parameter.numel() for parameter in parameters)]
         total = data.inputs.new_zeros(sum(sizes))
         loss, *gradients = total.split(sizes)
-        chunks = list(zip(data.inputs.split(rows), data.truth.split(rows), strict=True))
-        for inputs, truth in chunks[self.global_rank :: self.trainer.world_size]:
-            losses = detector.target.settling_loss(detector.classifier(inputs), truth)
+        for start in range(0, len(data.inputs), rows)[self.global_rank :: self.trainer.world_size]:
+            chunk = slice(start, start + rows)
+            outputs = detector.classifier(data.inputs[chunk])
+            losses = detector.target.settling_loss(outputs, data.truth[chunk])
+            losses = losses if data.weights is None else losses * data.weights[chunk]
             share = losses.sum() / len(data.inputs)
             loss += share.detach()
             parts = torch.autograd.grad(share, parameters, materialize_grads=True)

@@ -80,8 +80,7 @@ class Minibatch(Fit):
         data.example_counts = [counts[row] for row in sorted(counts)]
 
     def training_step(self, batch: Batch) -> Tensor:
-        outputs, truth, _ = self.outputs(batch)
-        losses = self.detector.target.loss(outputs, truth)
+        losses = self.losses(batch, *self.outputs(batch))
         self._train_losses.append(losses.detach())
         return losses.mean()
 

@@ -32,8 +32,8 @@ class DetectorModule(LightningModule):
         return self.detector(waveforms, lengths)
 
     def validation_step(self, batch: Batch) -> None:
-        outputs, truth, counts = self.outputs(batch)
-        self._validation_losses.append(self.detector.target.loss(outputs, truth))
+        outputs, counts = self.outputs(batch)
+        self._validation_losses.append(self.losses(batch, outputs, counts))
         decisions = [self.detector.decide(own) for own in outputs.split(counts)]
         self._update(self.validation_metrics, decisions, batch)
 
@@ -57,37 +57,48 @@ class DetectorModule(LightningModule):
         detector = self.detector
         return [detector.decide(detector.classify(own)) for own in self.extractor(batch)]
 
-    def outputs(self, batch: Batch) -> tuple[Tensor, Tensor, list[int]]:
-        """The outputs for a batch's examples, the truth for each, and how many each clip gave."""
+    def outputs(self, batch: Batch) -> tuple[Tensor, list[int]]:
+        """The outputs for a batch's examples, and how many each clip gave."""
         examples = self.extractor(batch)
         if batch.segments:
             # An augmented copy may have more or fewer examples than were counted.
             places = zip(examples, batch.segments, strict=True)
             inputs = torch.stack([own[at * len(own) // count] for own, (at, count) in places])
-            truth, counts = batch.truth, [1] * len(examples)
+            counts = [1] * len(examples)
         else:
             inputs, counts = torch.cat(examples), [len(own) for own in examples]
-            truth = batch.truth.repeat_interleave(batch.truth.new_tensor(counts, dtype=torch.long))
         if not self.training:
-            return self.detector.classify(inputs), truth, counts
+            return self.detector.classify(inputs), counts
         # In one piece, as batch norm must see the whole batch.
-        return self.detector.classifier(self.detector.standardiser(inputs)), truth, counts
+        return self.detector.classifier(self.detector.standardiser(inputs)), counts
 
-    def _update(self, metrics: nn.ModuleList, decisions: list[Decision], batch: Batch) -> None:
-        classes, truth = self.detector.target.classes, batch.truth.long()
-        predictions = truth.new_tensor([classes.index(d.prediction) for d in decisions])
-        scores = batch.truth.new_tensor([d.score for d in decisions])
-        for collection, answers in zip(metrics, (predictions, scores), strict=True):
+    def losses(self, batch: Batch, outputs: Tensor, counts: list[int]) -> Tensor:
+        """One for each example, weighted as its clip is."""
+        weights = batch.truth.new_tensor([clip.weight for clip in batch.clips])
+        repeats = batch.truth.new_tensor(counts, dtype=torch.long)
+        truth, weights = torch.stack([batch.truth, weights]).repeat_interleave(
+            repeats, 1, output_size=len(outputs)
+        )
+        return self.detector.target.loss(outputs, truth) * weights
+
+    def _update(self, metrics: nn.ModuleDict, decisions: list[Decision], batch: Batch) -> None:
+        target = self.detector.target
+        truth = batch.truth if target.numeric else batch.truth.long()
+        answers = {
+            "prediction": truth.new_tensor(target.encode(d.prediction for d in decisions)),
+            "score": batch.truth.new_tensor([d.score for d in decisions]),
+        }
+        for kind, collection in metrics.items():
             assert isinstance(collection, MetricCollection)
-            collection.update(answers, truth)
+            collection.update(answers[kind], truth)
 
-    def _log_all(self, metrics: nn.ModuleList) -> None:
-        for collection in metrics:
+    def _log_all(self, metrics: nn.ModuleDict) -> None:
+        for collection in metrics.values():
             assert isinstance(collection, MetricCollection)
             self.log_dict(collection)
 
 
-def _prefixed(collections: Sequence[MetricCollection], prefix: str) -> nn.ModuleList:
-    for collection in collections:
+def _prefixed(collections: dict[str, MetricCollection], prefix: str) -> nn.ModuleDict:
+    for collection in collections.values():
         collection.prefix = prefix
-    return nn.ModuleList(collections)
+    return nn.ModuleDict(collections)

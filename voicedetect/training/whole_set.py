@@ -18,6 +18,7 @@ class WholeSet:
     inputs: Tensor  # standardised
     truth: Tensor
     speakers: np.ndarray
+    weights: Tensor | None = None  # None if all count alike
 
 
 class WholeSetFit(Fit):
@@ -62,4 +63,12 @@ class WholeSetFit(Fit):
         for chunk in chunks:
             chunk.copy_(standardiser(chunk))
         truth = inputs.new_tensor(np.repeat([clip.truth for clip in clips], counts))
-        return WholeSet(inputs, truth, np.repeat([clip.speaker for clip in clips], counts))
+        speakers = np.repeat([clip.speaker for clip in clips], counts)
+        weights = np.repeat([clip.weight for clip in clips], counts)
+        is_weighted = bool(np.ptp(weights))
+        return WholeSet(
+            inputs,
+            truth,
+            speakers,
+            inputs.new_tensor(weights / weights.mean()) if is_weighted else None,
+        )

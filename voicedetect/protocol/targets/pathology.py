@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from voicedetect.corpora.labels import HEALTHY, LABELS, PATHOLOGICAL
-from voicedetect.protocol.targets.base import Decision, Target
+from voicedetect.protocol.targets.base import UNSYNCED, Aim, Decision, Rule, Target, covering
 from voicedetect.protocol.targets.rates import from_counts, from_roc, weighted_roc
 
 if TYPE_CHECKING:
@@ -18,20 +18,27 @@ if TYPE_CHECKING:
 
 # Past this margin an example's loss is about 2e-9, far below L-BFGS's gradient tolerance. Holding
 # it there spares the example's backward pass, and keeps slow denormal numbers out.
-_SETTLED_MARGIN = 20.0
+SETTLED_MARGIN = 20.0
+USUAL_THRESHOLD = 0.5
+_PAST_A_TIE = 1e-9
 
 
 class Pathology(Target):
     """A classifier gives one number per example: the log-odds of being pathological."""
 
     classes = LABELS
-    output_shape = ()
+    positive = PATHOLOGICAL
     metrics = (
         *("accuracy", "balanced_accuracy", "sensitivity", "specificity"),
         *("precision", "f1", "mcc", "eer", "auc"),
     )
     headline = "balanced_accuracy"
     recalls = {"sensitivity": PATHOLOGICAL, "specificity": HEALTHY}
+    shown = tuple(metric for metric in metrics if metric != "precision")
+    joint_facts = ()
+
+    def read_labels(self, table: pd.DataFrame) -> tuple[pd.Series, pd.Series]:
+        return table["label"], table["label"].map(lambda label: "" if label else "no label")
 
     def loss(self, outputs: Tensor, truth: Tensor) -> Tensor:
         from torch.nn.functional import binary_cross_entropy_with_logits
@@ -41,18 +48,35 @@ class Pathology(Target):
     def settling_loss(self, outputs: Tensor, truth: Tensor) -> Tensor:
         from torch.nn.functional import softplus
 
-        return softplus(-(outputs * (2 * truth - 1)).clamp(max=_SETTLED_MARGIN))
+        return softplus(-(outputs * (2 * truth - 1)).clamp(max=SETTLED_MARGIN))
 
-    def probabilities(self, outputs: Tensor) -> Tensor:
-        return outputs.double().sigmoid()
+    def example_scores(self, outputs: Tensor) -> Tensor:
+        return outputs.double().sigmoid()[:, None]
 
-    def decide(self, outputs: Tensor, vote: bool, threshold: float) -> Decision:
+    def ideal_scores(self, labels: pd.Series) -> np.ndarray:
+        return self.encode(labels)[:, None].astype(float)
+
+    def answers(self, scores: np.ndarray, rule: Rule) -> dict[str, np.ndarray]:
+        flagged = scores[:, 0] > rule.get("threshold", USUAL_THRESHOLD)
+        return {"score": scores[:, 0], "prediction": np.take(self.classes, flagged)}
+
+    def decide(self, outputs: Tensor, vote: bool, rule: Rule) -> Decision:
         """The share of votes, with a tie going to the mean probability; or else that mean."""
-        probabilities = self.probabilities(outputs.detach())
-        mean = probabilities.mean().item()
+        probabilities = self.example_scores(outputs.detach())
+        mean, threshold = probabilities.mean().item(), rule.get("threshold", USUAL_THRESHOLD)
         by_vote = vote and not math.isnan(mean)
         score = (probabilities > 0.5).double().mean().item() if by_vote else mean
-        return Decision(score, self.classes[(mean if score == threshold else score) > threshold])
+        flagged = (mean if score == threshold else score) > threshold
+        return Decision(score, self.classes[flagged], {})
+
+    def fit_rule(self, scored: pd.DataFrame, aim: Aim) -> Rule:
+        if not aim:
+            return {}
+        ((rate, share),) = aim.items()
+        own = scored[scored["label"] == self.recalls[rate]]
+        side = -1 if rate == "sensitivity" else 1
+        edge = covering(side * own["score"].to_numpy(), own["speaker"], share)
+        return {"threshold": side * (edge + _PAST_A_TIE)}
 
     def measure(self, predictions: pd.DataFrame) -> dict[str, float | None]:
         """From torchmetrics' counts and ROC curve, as its own ratios give 0 where undefined."""
@@ -90,12 +114,11 @@ class Pathology(Target):
     def bounds(self, metric: str) -> tuple[float, float]:
         return -1.0 if metric == "mcc" else 0.0, 1.0
 
-    def running_metrics(self, every: bool) -> tuple[MetricCollection, MetricCollection]:
+    def running_metrics(self, every: bool) -> dict[str, MetricCollection]:
         from torchmetrics import MetricCollection
         from torchmetrics import classification as tm
 
-        # Each process sees every recording, so there is nothing to gather from the others.
-        plain: dict = {"validate_args": False, "sync_on_compute": False}
+        plain = {"validate_args": False, **UNSYNCED}
         of_predictions: dict[str, Metric | MetricCollection] = {
             "accuracy": tm.BinaryAccuracy(**plain),
             "balanced_accuracy": tm.MulticlassRecall(2, average="macro", **plain),
@@ -109,7 +132,7 @@ class Pathology(Target):
                 "f1": tm.BinaryF1Score(**plain),
                 "mcc": tm.BinaryMatthewsCorrCoef(**plain),
             }
-        return (
-            MetricCollection(of_predictions, compute_groups=False),
-            MetricCollection(of_scores, compute_groups=False),
-        )
+        return {
+            "prediction": MetricCollection(of_predictions, compute_groups=False),
+            "score": MetricCollection(of_scores, compute_groups=False),
+        }

@@ -1,6 +1,7 @@
 """Figures of results, for the report."""
 
 from statistics import NormalDist
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,8 +10,9 @@ from matplotlib.ticker import MaxNLocator
 
 from voicedetect.protocol.targets.base import Target
 from voicedetect.protocol.targets.rates import weighted_roc
-from voicedetect.report.figures.plotting import COLOURS, GREY, literal, new_figure
-from voicedetect.results.folder import CONTROL_PREFIX, SystemResult
+from voicedetect.report.figures.plotting import COLOURS, GREY, colours, literal, new_figure
+from voicedetect.results.numbers import factor, spoken
+from voicedetect.results.system_result import CONTROL_PREFIX, SystemResult
 
 _DET_TICKS = [1, 2, 5, 10, 20, 40, 60, 80]
 _probit = np.vectorize(lambda share: NormalDist().inv_cdf(min(max(share, 1e-4), 1 - 1e-4)))
@@ -25,28 +27,32 @@ def ages_chart(recordings: pd.DataFrame, target: Target) -> Figure | None:
     panels = figure.subplots(1, len(by_sex), sharey=True, squeeze=False)[0]
     edges = np.arange(speakers["age"].min() // 5 * 5, speakers["age"].max() + 6, 5).tolist()
     for axes, (sex, group) in zip(panels, by_sex, strict=True):
-        ages = [group.loc[group["label"] == label, "age"] for label in target.classes]
-        axes.hist(ages, edges, color=COLOURS[: len(ages)], label=target.classes)
+        ages = [
+            group.loc[target.groups(group["label"]) == label, "age"] for label in target.classes
+        ]
+        axes.hist(ages, edges, color=colours(len(ages)), label=[*map(literal, target.classes)])
         axes.set(title=literal(sex.capitalize() or "Sex unknown"), xlabel="Age (years)")
     panels[0].set_ylabel("Speakers")
     panels[0].yaxis.set_major_locator(MaxNLocator(5, integer=True))
-    panels[-1].legend(frameon=False)
+    if len(target.classes) > 1:
+        handles, labels = panels[0].get_legend_handles_labels()
+        figure.legend(handles, labels, loc="outside right center", frameon=False)
     return figure
 
 
-def ranking_chart(ranking: pd.DataFrame) -> Figure:
+def ranking_chart(ranking: pd.DataFrame, target: Target) -> Figure:
     figure = new_figure(10, 0.9 + 0.28 * len(ranking))
     axes = figure.subplots()
-    colours = [
-        GREY if name.startswith(CONTROL_PREFIX) else COLOURS[0] for name in ranking["system"]
-    ]
-    mean, low, high = (100 * ranking[f"balanced_accuracy{end}"] for end in ("", "_low", "_high"))
+    shades = [GREY if name.startswith(CONTROL_PREFIX) else COLOURS[0] for name in ranking["system"]]
+    metric, scale = target.headline, factor(target.headline)
+    mean, low, high = (scale * ranking[metric + end] for end in ("", "_low", "_high"))
     rows = np.arange(len(ranking))
-    axes.hlines(rows, low, high, colors=colours, linewidth=2)
-    axes.scatter(mean, rows, c=colours, zorder=3)
-    axes.axvline(50, color=GREY, linestyle=":")
+    axes.hlines(rows, low, high, colors=shades, linewidth=2)
+    axes.scatter(mean, rows, c=shades, zorder=3)
+    axes.axvline(scale * target.chance, color=GREY, linestyle=":")
     axes.set_yticks(rows, [literal(name) for name in ranking["name"]])
-    axes.set(ylim=(len(rows) - 0.5, -0.5), xlabel="Balanced accuracy (%), with its 95% interval")
+    label = spoken(metric).capitalize() + " (%)" * (scale > 1)
+    axes.set(ylim=(len(rows) - 0.5, -0.5), xlabel=f"{label}, with its 95% interval")
     axes.grid(axis="x", alpha=0.3)
     return figure
 
@@ -88,10 +94,27 @@ def curves_chart(
     return figure
 
 
-def confusion_counts(predictions: pd.DataFrame, target: Target) -> list[list[int]]:
-    """Rows are the truth and columns the prediction."""
-    labels, answers = predictions["label"], predictions["prediction"]
-    return [
-        [int(((labels == true) & (answers == said)).sum()) for said in target.classes]
-        for true in target.classes
-    ]
+def agreement_chart(system: SystemResult, target: Target) -> Figure:
+    """A scatter plot and a Bland-Altman plot, of the first run."""
+    table, name = system.each_run[0].predictions, literal(str(target.column))
+    rated, said = table["label"].to_numpy(), table["prediction"].to_numpy()
+    figure = new_figure(10, 4.4)
+    scatter, differences = figure.subplots(1, 2, width_ratios=[1, 1.4])
+    dots: dict[str, Any] = {"s": 14, "color": COLOURS[0], "alpha": 0.55, "linewidths": 0}
+    ends = [min(rated.min(), said.min()), max(rated.max(), said.max())]
+    scatter.plot(ends, ends, ":", color=GREY)
+    scatter.scatter(rated, said, **dots)
+    scatter.set(title="Predicted against rated", xlabel=f"Rated {name}", ylabel=f"Predicted {name}")
+    scatter.set_aspect("equal")
+    errors = said - rated
+    differences.scatter((rated + said) / 2, errors, **dots)
+    for side, label in ((1, "+1.96 SD"), (0, "mean"), (-1, "\N{MINUS SIGN}1.96 SD")):
+        level = errors.mean() + side * 1.96 * errors.std(ddof=min(1, len(errors) - 1))
+        differences.axhline(level, color=COLOURS[1], linestyle="--" if side else "-", linewidth=1)
+        place = differences.get_yaxis_transform()
+        differences.text(1.01, level, f"{label}: {level:.3g}", transform=place, va="center")
+    differences.set(title="Bland-Altman", xlabel="Mean of the two", ylabel="Predicted less rated")
+    figure.suptitle(literal(system.title))
+    for axes in (scatter, differences):
+        axes.grid(alpha=0.3)
+    return figure

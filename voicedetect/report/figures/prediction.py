@@ -2,45 +2,60 @@
 
 from pathlib import Path
 
-import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from voicedetect.detector.detector import Analysis, Detector, Prediction
-from voicedetect.frontends.base import Output
-from voicedetect.report.figures.plotting import COLOURS, literal, new_figure
-from voicedetect.report.figures.signals import draw_features, draw_votes, draw_waveform
+from voicedetect.detector.detector import Analysis
+from voicedetect.detector.influence import feature_influences, followed_column, moment_scores
+from voicedetect.detector.prediction import Prediction
+from voicedetect.report.answers import answer_text, score_name
+from voicedetect.report.figures.plotting import COLOURS, GREY, literal, new_figure
+from voicedetect.report.figures.signals import draw_spectrogram
+
+_MOST_BARS = 7
 
 
-def prediction_figure(detector: Detector, result: Prediction, analysis: Analysis) -> Figure:
-    frontend, features = detector.frontend, analysis.features.cpu().numpy()
-    probabilities = analysis.probabilities.cpu().numpy()
-    votes = detector.view.votes and len(probabilities) > 1
-    figure = new_figure(8, 7)
-    heights = [1] + [3] * (frontend.output is not Output.SAMPLES) + [1] * votes
-    panels = list(figure.subplots(len(heights), squeeze=False, height_ratios=heights)[:, 0])
-    name = literal(Path(result.path).name)
-    figure.suptitle(f"{name}: {result.prediction}, score {result.score:.2f}")
-
-    draw_waveform(panels[0], analysis.waveform.numpy())
-    seconds = panels[0].get_xlim()
-    if votes:
-        times = detector.view.times(len(probabilities), frontend)
-        draw_votes(panels[-1], times.numpy(), probabilities, detector.target.classes[-1])
-    if frontend.output is Output.FRAMES:
-        row_hz = frontend.row_hz()
-        if row_hz is None:  # rows in different units
-            spread = features.std(1, keepdims=True) + 1e-9
-            features = (features - features.mean(1, keepdims=True)) / spread
-        draw_features(
-            panels[1], features[: len(row_hz) if row_hz else None], frontend.frame_rate, row_hz
-        )
-    if frontend.output is Output.VECTOR:
-        vector = panels.pop(1)
-        examples = detector.cut(analysis.features)
-        z = detector.standardiser(examples).flatten().cpu().numpy()
-        vector.vlines(np.arange(len(z)), 0, z, color=COLOURS[0], linewidth=min(3, 300 / len(z)))
-        vector.set(xlabel="Feature", ylabel="SDs from the training mean")
-    for panel in panels:
-        panel.set_xlim(seconds)
-    panels[-1].set_xlabel("Time (s), after preparation")
+def prediction_figure(result: Prediction, analysis: Analysis) -> Figure:
+    """The spectrogram, with each moment's score under it and the features' influence beside it."""
+    model, moments, influences = (
+        analysis.model,
+        moment_scores(analysis),
+        feature_influences(analysis),
+    )
+    name = literal(score_name(model.target, followed_column(analysis)))
+    rows = [["spectrogram", "features"], *[["moments", "features"]] * bool(moments)]
+    figure = new_figure(11, 2.9 + 1.0 * bool(moments))
+    panels = figure.subplot_mosaic(
+        [row[: 1 + bool(influences)] for row in rows],  # type: ignore[misc]
+        height_ratios=[2, 1][: len(rows)],
+        width_ratios=[2.2, 1][: 1 + bool(influences)],
+    )
+    heading = f"{Path(result.path).name}: {answer_text(result.row(), model.target)}"
+    draw_spectrogram(
+        panels["spectrogram"], analysis.waveform.numpy(), model.preparation.bandwidth_hz
+    )
+    panels["spectrogram"].set_title(literal(heading), loc="left", fontsize=11)
+    if moments:
+        panels["moments"].sharex(panels["spectrogram"])
+        panels["spectrogram"].tick_params(labelbottom=False)
+        panels["moments"].plot(*moments, ".-", color=COLOURS[0], linewidth=0.7, markersize=4)
+        panels["moments"].set_ylabel("Each moment's\nscore")
+        if not model.target.numeric:
+            panels["moments"].set_ylim(-0.08, 1.08)
+    panels[rows[-1][0]].set_xlabel("Time (s), without silences")
+    if influences:
+        _draw_influences(panels["features"], influences, name)
     return figure
+
+
+def _draw_influences(axes: Axes, influences: dict[str, float], score: str) -> None:
+    names, sizes = zip(*list(influences.items())[:_MOST_BARS][::-1], strict=True)
+    axes.barh(range(len(sizes)), sizes, color=[COLOURS[size > 0] for size in sizes])
+    axes.set_yticks(range(len(sizes)), [literal(name) for name in names], fontsize=9)
+    axes.axvline(0, color=GREY, linewidth=0.8)
+    reach = 1.1 * max(*map(abs, sizes), 1e-3)
+    axes.set(
+        xlim=(-reach, reach),
+        xlabel=f"lowers \N{LEFTWARDS ARROW} {score} \N{RIGHTWARDS ARROW} raises",
+    )
+    axes.set_title("What moved the score", fontsize=11)

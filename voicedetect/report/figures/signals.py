@@ -1,15 +1,17 @@
-"""Panels that show one recording: its waveform, its features, and the decision over time."""
+"""Panels that show one recording: its waveform, its features and its spectrogram."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.image import AxesImage
 
 from voicedetect.audio import RATE
-from voicedetect.report.figures.plotting import COLOURS, GREY
+from voicedetect.report.figures.plotting import COLOURS
 
 _MOST_POINTS = 4000
+_WINDOW, _TOP_HZ, _RANGE_DB = 640, 5000, 65
 
 
 def draw_waveform(axes: Axes, samples: np.ndarray) -> None:
@@ -49,9 +51,14 @@ def draw_features(
     return image
 
 
-def draw_votes(axes: Axes, seconds: np.ndarray, probabilities: np.ndarray, positive: str) -> None:
-    colours = np.where(probabilities > 0.5, COLOURS[1], COLOURS[0])
-    axes.plot(seconds, probabilities, color=GREY, linewidth=0.6)
-    axes.scatter(seconds, probabilities, s=16, c=colours, zorder=3)
-    axes.axhline(0.5, color=GREY, linestyle=":")
-    axes.set(ylim=(-0.08, 1.08), ylabel=f"Each vote\n(1: {positive})")
+def draw_spectrogram(axes: Axes, samples: np.ndarray, bandwidth_hz: int) -> None:
+    """Narrowband, as clinics know it: harmonics are lines, and noise fills the gaps."""
+    frames = np.lib.stride_tricks.sliding_window_view(samples, _WINDOW)
+    frames = frames[:: max(_WINDOW // 8, len(frames) // (_MOST_POINTS // 4))]
+    top_hz = min(bandwidth_hz, _TOP_HZ)
+    spectra = np.fft.rfft(frames * np.blackman(_WINDOW), 2 * _WINDOW)
+    levels = 20 * np.log10(np.abs(spectra[:, : 2 * _WINDOW * top_hz // RATE]).T + 1e-9)
+    extent = (_WINDOW / 2 / RATE, (len(samples) - _WINDOW / 2) / RATE, 0, top_hz)
+    limits: dict[str, Any] = {"vmin": levels.max() - _RANGE_DB, "vmax": levels.max()}
+    axes.imshow(levels, "gray_r", origin="lower", aspect="auto", extent=extent, **limits)
+    axes.set_ylabel("Frequency (Hz)")

@@ -1,0 +1,3 @@
+name: pvqd
+_target_: voicedetect.corpora.pvqd.PVQD
+path: null

@@ -1,0 +1,6 @@
+# @package _global_
+cohort: all
+target:
+  _target_: voicedetect.protocol.targets.rating.Rating
+  column: label  # any column of numbers
+  scale: null    # [lowest,highest]; by default the training speakers' range

@@ -1,0 +1,66 @@
+"""What `predict` prints and writes."""
+
+import sys
+from argparse import Namespace
+from importlib.util import find_spec
+from itertools import count
+from pathlib import Path
+
+from voicedetect.cli.recordings import Printer, carried
+from voicedetect.corpora.listing import Listed
+from voicedetect.detector import Detector, Prediction
+from voicedetect.detector.detector import Analysis
+from voicedetect.errors import require
+from voicedetect.storage.owned import is_ours, require_replaceable, write_owned
+
+MOST_ON_A_PAGE = 1000
+
+
+def predict(detector: Detector, recordings: list[Listed], options: Namespace) -> int:
+    report, visits = (file and file.expanduser() for file in (options.report, options.visits))
+    for file in filter(None, (report, visits)):
+        require_replaceable(file)
+    require(not report or report != visits, "--report and --visits need a file each.")
+    require(
+        not report or len(recordings) <= MOST_ON_A_PAGE,
+        f"A page holds up to {MOST_ON_A_PAGE} recordings, not {len(recordings)}. Divide them.",
+    )
+    if detector.card.get("study", {}).get("synthetic"):
+        print("This detector was trained on SYNTHETIC voices.", file=sys.stderr)
+    answer = ["score", "prediction", "status", *detector.target.detail_columns]
+    printer = Printer(["path", *answer, *carried(recordings)], decimals=6)
+    results, pictures = [], []
+    for result, analysis in detector.explain(recordings, check=not options.unchecked):
+        printer.print(result.row())
+        results.append(result)
+        picture = _picture(result, analysis) if analysis and (options.plot or report) else None
+        pictures.append(picture if report else None)
+        if picture and options.plot:
+            write_owned(_free_name(options.plot.expanduser(), len(results), result), picture)
+    if visits:
+        from voicedetect.storage.spreadsheet import write_csv
+
+        write_csv(detector.visits(results), visits)
+    if report:
+        from voicedetect.clinical.visits import measure_all
+        from voicedetect.report.patients import write_patients_page
+
+        measures = measure_all(recordings) if find_spec("parselmouth") else None
+        write_patients_page(report, detector, results, pictures, measures)
+    if failures := sum(result.score is None for result in results):
+        print(f"{failures} file(s) have no score. The status column says why.", file=sys.stderr)
+    return int(failures > 0)
+
+
+def _picture(result: Prediction, analysis: Analysis) -> bytes:
+    from voicedetect.report.figures.plotting import png
+    from voicedetect.report.figures.prediction import prediction_figure
+
+    return png(prediction_figure(result, analysis), dpi=100)
+
+
+def _free_name(folder: Path, number: int, result: Prediction) -> Path:
+    """Numbered, as files in different folders often share a name."""
+    stem = f"{number:04d}-{Path(result.path).stem[:50]}"
+    names = (folder / f"{stem}{f'-{again}' * (again > 1)}.png" for again in count(1))
+    return next(name for name in names if not name.exists() or is_ours(name))

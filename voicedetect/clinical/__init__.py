@@ -1,0 +1,1 @@
+"""The measures that clinicians know, from Praat itself. No torch."""

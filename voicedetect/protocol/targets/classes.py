@@ -1,0 +1,162 @@
+"""One of several classes, under the names that a column of the user's has."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from voicedetect.errors import require, some_of
+from voicedetect.protocol.targets.base import UNSYNCED, Rule, Target
+from voicedetect.protocol.targets.pathology import SETTLED_MARGIN
+from voicedetect.protocol.targets.rates import ratio
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from torch import Tensor
+    from torchmetrics import Metric, MetricCollection
+
+MOST_CLASSES = 50
+_FEWEST_TO_TRAIN_ON = 3
+_TIE_BREAK = 1e-6
+
+
+class Classes(Target):
+    """A classifier gives one log-probability per class. Each class counts alike in a fit.
+
+    `classes` selects and groups: a list such as ["healthy", "mass=polyp|cyst"], or a dictionary
+    from each class to its members. A recording with `several` values is left out, unless they
+    are all of one class or, under "keep", only one of the classes is among them.
+    """
+
+    headline = "mean_recall"
+    shown = ("mean_recall", "macro_f1", "accuracy")
+
+    def __init__(
+        self,
+        column: str | None = None,
+        classes: Sequence[Any] | Mapping[str, Any] | None = None,
+        several: str = "leave_out",
+    ) -> None:
+        require(several in ("leave_out", "keep"), "target.several must be leave_out or keep.")
+        self.column, self.several = "label" if column is None else str(column), several
+        self.members = _members(classes)
+        self.classes = tuple(self.members)
+        self.output_shape = (len(self.classes),)
+        self.score_columns = self.detail_columns = tuple(f"p_{name}" for name in self.classes)
+        self.recalls = {f"recall_{name}": name for name in self.classes}
+        self.metrics = (*self.shown, *self.recalls)
+
+    def read_labels(self, table: pd.DataFrame) -> tuple[pd.Series, pd.Series]:
+        from voicedetect.protocol.targets.class_cells import read_classes
+
+        return read_classes(table, str(self.column), self.members, self.several == "keep")
+
+    def for_cohort(self, table: pd.DataFrame, folds: int) -> tuple[Target, pd.Series]:
+        speakers = table.drop_duplicates(["label", "speaker"])
+        sizes = speakers["label"].value_counts()
+        absent = [name for name in self.classes if name not in sizes]
+        require(
+            not absent,
+            f"No usable recording has the {self.column} {some_of(absent)}. Check target.classes.",
+        )
+        to_train_on = sizes
+        if "fold" in table:
+            in_folds = speakers[speakers["fold"] >= 0].groupby(["label", "fold"]).size()
+            to_train_on = sizes.sub(in_folds.groupby("label").max(), fill_value=0)[sizes.index]
+        fewest = max(folds, _FEWEST_TO_TRAIN_ON + 2)
+        small = sizes.index[(sizes < fewest) | (to_train_on < _FEWEST_TO_TRAIN_ON)]
+        names = self.classes or sorted(sizes.index, key=lambda n: (n != "healthy", n.casefold()))
+        kept = {name: self.members.get(name, [name]) for name in names if name not in small}
+        counted = some_of([f"{name} ({count})" for name, count in sizes.items()], 12)
+        require(
+            2 <= len(kept) <= MOST_CLASSES,
+            f"target=classes needs 2 to {MOST_CLASSES} classes with {fewest} speakers or more, "
+            f"spread over the folds, and {self.column} has {len(kept)}: {counted}. Group or select "
+            "them with target.classes, or use target=rating for numbers.",
+        )
+        listed = some_of(sorted(small, key=lambda name: (-sizes[name], name)), 5)
+        reason = f"in a class too small for the folds: {listed}"
+        why = table["label"].map(lambda name: "" if name in kept else reason)
+        return Classes(self.column, kept, self.several), why
+
+    def weights(self, labels: pd.Series) -> np.ndarray:
+        sizes = labels.value_counts()
+        return len(labels) / (len(sizes) * labels.map(sizes).to_numpy(float))
+
+    def loss(self, outputs: Tensor, truth: Tensor) -> Tensor:
+        from torch.nn.functional import cross_entropy
+
+        return cross_entropy(outputs, truth.long(), reduction="none")
+
+    def settling_loss(self, outputs: Tensor, truth: Tensor) -> Tensor:
+        against_truth = outputs - outputs.gather(1, truth.long()[:, None])
+        return against_truth.clamp(min=-SETTLED_MARGIN).logsumexp(1)
+
+    def example_scores(self, outputs: Tensor) -> Tensor:
+        return outputs.double().softmax(1)
+
+    def scores(self, outputs: Tensor, vote: bool) -> np.ndarray:
+        """The shares of votes, with a tie going to the mean probability; or else that mean."""
+        mean = super().scores(outputs, vote)
+        if not vote:
+            return mean
+        votes = np.bincount(outputs.argmax(1).numpy(force=True), minlength=len(mean))
+        return (1 - _TIE_BREAK) * votes / len(outputs) + _TIE_BREAK * mean
+
+    def ideal_scores(self, labels: pd.Series) -> np.ndarray:
+        return np.eye(len(self.classes))[self.encode(labels)]
+
+    def answers(self, scores: np.ndarray, rule: Rule) -> dict[str, np.ndarray]:
+        likeliest = {"score": scores.max(1), "prediction": np.take(self.classes, scores.argmax(1))}
+        return likeliest | dict(zip(self.score_columns, scores.T, strict=True))
+
+    def measure_resamples(
+        self, predictions: pd.DataFrame, weights: np.ndarray
+    ) -> dict[str, np.ndarray]:
+        """As in scikit-learn, means are over the classes that occur."""
+        truth, said = (self.ideal_scores(predictions[c]) for c in ("label", "prediction"))
+        right, sizes, called = (weights @ chosen for chosen in (truth * said, truth, said))
+        recalls = ratio(right, sizes)
+        return {
+            "mean_recall": np.nanmean(recalls, axis=1),
+            "macro_f1": np.nanmean(ratio(2 * right, sizes + called), axis=1),
+            "accuracy": right.sum(1) / sizes.sum(1),
+            **dict(zip(self.recalls, recalls.T, strict=True)),
+        }
+
+    def extremes(self, predictions: pd.DataFrame) -> list[pd.DataFrame]:
+        labels = sorted(set(predictions["label"]))
+        following = dict(zip(self.classes, [*self.classes[1:], self.classes[0]], strict=True))
+        return [
+            type(predictions)({"label": labels, "prediction": said})
+            for said in (labels, [following[label] for label in labels])
+        ]
+
+    def running_metrics(self, every: bool) -> dict[str, MetricCollection]:
+        from torchmetrics import MetricCollection
+        from torchmetrics import classification as tm
+
+        count, plain = len(self.classes), {"validate_args": False, **UNSYNCED}
+        metrics: dict[str, Metric | MetricCollection] = {
+            "accuracy": tm.MulticlassAccuracy(count, average="micro", **plain),
+            "mean_recall": tm.MulticlassRecall(count, average="macro", **plain),
+            "macro_f1": tm.MulticlassF1Score(count, average="macro", **plain),
+        }
+        return {"prediction": MetricCollection(metrics, compute_groups=False)}
+
+
+def _members(classes: Any) -> dict[str, list[str]]:
+    require(
+        isinstance(classes, Mapping | list | tuple | None),
+        "target.classes must be a list, as in [healthy,polyp].",
+    )
+    if isinstance(classes, Mapping):
+        groups = [(name, own if isinstance(own, list) else [own]) for name, own in classes.items()]
+    else:
+        entries = (str(entry).partition("=") for entry in classes or [])
+        groups = [(name, (own or name).split("|")) for name, _, own in entries]
+    members = {str(name).strip(): [str(value).strip() for value in own] for name, own in groups}
+    require(len(members) == len(groups), "target.classes names a class twice.")
+    return members

@@ -1,0 +1,170 @@
+"""A number, such as a clinician's rating of severity."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from voicedetect.errors import require, require_between, some_of
+from voicedetect.protocol.targets.agreement import agreement
+from voicedetect.protocol.targets.base import UNSYNCED, Aim, Rule, Target, covering
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from torch import Tensor
+    from torchmetrics import Metric, MetricCollection
+
+COVERAGE = 0.9
+_FAR = 2.5  # standard deviations
+_NOTICEABLE = 0.1  # of the scale
+_FEWEST_FOR_A_SLOPE = 50  # speakers
+
+
+class Rating(Target):
+    """A classifier gives one number per example, from -2 to 2 across the `scale`.
+
+    Without a `scale`, it is the range of the training speakers' ratings.
+    """
+
+    numeric = True
+    classes = ("rated",)
+    detail_columns = ("low", "high")
+    always_needs_rule = True
+    headline = "pearson"
+    shown = ("pearson", "spearman", "concordance", "mae", "coverage")
+    metrics = (*shown, "bias")
+
+    def __init__(self, column: str | None = None, scale: Sequence[float] | None = None) -> None:
+        self.column = "label" if column is None else str(column)
+        if scale is not None:
+            is_pair = isinstance(scale, list | tuple) and len(scale) == 2
+            require(is_pair, "target.scale must be [lowest,highest].")
+            for end in scale:
+                require_between("Each end of target.scale", end, -1e12, 1e12)
+            require(scale[0] < scale[1], "target.scale must be [lowest,highest].")
+        self.scale = (float(scale[0]), float(scale[1])) if scale else (-math.inf, math.inf)
+        self._middle, self._unit = sum(self.scale) / 2, (self.scale[1] - self.scale[0]) / 4
+
+    def read_labels(self, table: pd.DataFrame) -> tuple[pd.Series, pd.Series]:
+        from voicedetect.corpora.base import ASKED
+        from voicedetect.corpora.cells import is_no_answer, number_in
+
+        cells = table[ASKED]
+        values = cells.map(lambda cell: number_in(cell.replace("\N{MINUS SIGN}", "-"))).astype(
+            float
+        )
+        lacking = ~np.isfinite(values)
+        strange = table[lacking & ~cells.map(is_no_answer)].drop_duplicates(ASKED)
+        listed = some_of(
+            [f"{row[ASKED]!r} (for {row['path']})" for _, row in strange.iterrows()], 3
+        )
+        require(
+            strange.empty,
+            f"{self.column} must hold numbers, and has {listed}. Mend or empty those cells, or use "
+            "target=classes.",
+        )
+        return values, lacking.map({True: f"no {self.column}", False: ""})
+
+    def for_cohort(self, table: pd.DataFrame, folds: int) -> tuple[Target, pd.Series]:
+        outside = table[~table["label"].between(*self.scale)]
+        listed = some_of([f"{row.label:g} (for {row.path})" for row in outside.itertuples()], 3)
+        require(
+            outside.empty,
+            f"{self.column} has values outside target.scale: {listed}. Mend or empty those cells.",
+        )
+        return super().for_cohort(table, folds)
+
+    def for_training(self, labels: pd.Series) -> Target:
+        require(
+            labels.nunique() > 1,
+            f"All training speakers have the same {self.column}, so there is nothing to learn.",
+        )
+        is_given = math.isfinite(self._unit)
+        return self if is_given else Rating(self.column, [labels.min(), labels.max()])
+
+    def groups(self, labels: pd.Series) -> pd.Series:
+        return labels.map(lambda _: self.classes[0])
+
+    def encode(self, labels: Iterable[Any]) -> np.ndarray:
+        return (np.fromiter(labels, float) - self._middle) / self._unit
+
+    def loss(self, outputs: Tensor, truth: Tensor) -> Tensor:
+        return (outputs - truth).square()
+
+    def example_scores(self, outputs: Tensor) -> Tensor:
+        return (outputs.double() * self._unit + self._middle)[:, None]
+
+    def ideal_scores(self, labels: pd.Series) -> np.ndarray:
+        return labels.to_numpy(float)[:, None]
+
+    def answers(self, scores: np.ndarray, rule: Rule) -> dict[str, np.ndarray]:
+        value = scores[:, 0].clip(*self.scale)
+        reach = np.interp(value, rule["at"], rule["reach"]) if rule else np.nan
+        low, high = ((value + side * reach).clip(*self.scale) for side in (-1, 1))
+        return {"score": value, "prediction": value, "low": low, "high": high}
+
+    def differ(self, first: pd.Series, second: pd.Series) -> pd.Series:
+        return (first - second).abs() > _NOTICEABLE * (self.scale[1] - self.scale[0])
+
+    def fit_rule(self, scored: pd.DataFrame, aim: Aim) -> Rule:
+        """An interval's reach at a low and a high prediction, as errors grow with severity."""
+        values = scored["score"].to_numpy()
+        errors = np.abs(values - scored["label"].to_numpy(float))
+        at, shape = np.quantile(values, [0.1, 0.9]), np.ones(2)
+        if scored["speaker"].nunique() >= _FEWEST_FOR_A_SLOPE and at[0] < at[1] and errors.any():
+            line = np.polyfit(values.clip(*at), errors / errors.mean(), 1)
+            shape = np.polyval(line, at).clip(0.5)
+        size = covering(errors / np.interp(values, at, shape), scored["speaker"], COVERAGE)
+        return {"at": at.tolist(), "reach": (size * shape).tolist()}
+
+    @property
+    def chance(self) -> float:
+        return 0.0
+
+    def measure_resamples(
+        self, predictions: pd.DataFrame, weights: np.ndarray
+    ) -> dict[str, np.ndarray]:
+        shares = weights / weights.sum(1, keepdims=True)
+        truth, said = (predictions[column].to_numpy(float) for column in ("label", "prediction"))
+        means = {name: shares @ values for name, values in self.by_recording(predictions).items()}
+        return agreement(truth, said, shares) | means
+
+    def merits(self, predictions: pd.DataFrame) -> np.ndarray:
+        """Pearson's r, plus each recording's influence on it."""
+        pair = predictions[["label", "prediction"]].to_numpy(float)
+        x, y = ((pair - pair.mean(0)) / np.where(np.ptp(pair, axis=0), pair.std(0), np.inf)).T
+        r = np.mean(x * y)
+        return r + x * y - r * (x**2 + y**2) / 2
+
+    def by_recording(self, predictions: pd.DataFrame) -> dict[str, np.ndarray]:
+        columns = predictions.reindex(columns=["label", "prediction", "low", "high"])
+        truth, said, low, high = columns.to_numpy(float).T
+        covered = np.where(np.isnan(low), np.nan, (low <= truth) & (truth <= high))
+        return {"mae": np.abs(said - truth), "bias": said - truth, "coverage": covered}
+
+    def extremes(self, predictions: pd.DataFrame) -> list[pd.DataFrame]:
+        """One far from the mean and met exactly, and an average one that is missed by far."""
+        truth, errors = predictions["label"], self.by_recording(predictions)["bias"]
+        far = truth.mean() + _FAR * truth.std(ddof=0)
+        missed = truth.mean() + _FAR * np.sqrt(np.mean(errors**2))
+        columns = predictions.filter(["label", "prediction", *self.detail_columns]).columns
+        return [
+            type(predictions)([[rated, *[said] * (len(columns) - 1)]], columns=columns)
+            for rated, said in ((far, far), (truth.mean(), missed))
+        ]
+
+    def bounds(self, metric: str) -> tuple[float, float]:
+        others = {"mae": (0, math.inf), "bias": (-math.inf, math.inf), "coverage": (0, 1)}
+        return others.get(metric, (-1, 1))
+
+    def running_metrics(self, every: bool) -> dict[str, MetricCollection]:
+        from torchmetrics import MeanAbsoluteError, MetricCollection, PearsonCorrCoef
+
+        metrics: dict[str, Metric | MetricCollection] = {
+            "mae": MeanAbsoluteError(**UNSYNCED) * self._unit,
+            "pearson": PearsonCorrCoef(**UNSYNCED),
+        }
+        return {"prediction": MetricCollection(metrics, compute_groups=False)}

@@ -1,0 +1,106 @@
+"""One decision per visit: the mean of each task's scores, then a weighted mean of the tasks."""
+
+from collections.abc import Mapping
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from voicedetect.protocol.targets.base import Aim, Target
+
+# `weights` by task, and `rules` by the tasks that a visit has. Either may be absent.
+Joining = Mapping[str, Any]
+
+_FEWEST_VISITS = 10
+_LEAST_WEIGHT = 0.01  # so that any task still decides a visit that has no other
+
+
+def visit_names(table: pd.DataFrame) -> pd.Series:
+    """As text, which is empty where the corpus does not number or name its visits."""
+    return table["visit"].map(lambda visit: str(visit or ""))
+
+
+def visit_numbers(table: pd.DataFrame) -> np.ndarray:
+    """Equal for the recordings of one speaker and occasion, and counted from 0 as they come."""
+    keys = table.filter(["control", "speaker", "date"]).assign(visit=visit_names(table))
+    if "label" in table:
+        # Where nothing names the occasion, another label shows that it was another.
+        is_named = keys[["date", "visit"]].ne("").any(axis=1)
+        is_rating = pd.api.types.is_numeric_dtype(table["label"])
+        keys["label"] = table["label"].astype(str).mask(is_named & is_rating, "")
+    return keys.groupby(list(keys), sort=False).ngroup().to_numpy()
+
+
+def decide_visits(table: pd.DataFrame, target: Target, joining: Joining) -> pd.DataFrame:
+    """A row per visit, with the columns of the recordings' table but `path`."""
+    visits, tasks, scores = _gathered(table, target)
+    present = ~np.isnan(scores[..., 0])
+    joined = _joined(scores, np.array([joining.get("weights", {}).get(t, 1.0) for t in tasks]))
+    visits["task"] = [_name(np.array(tasks)[own].tolist()) for own in present]
+    for task, rows in visits[visits["recordings"] > 1].groupby("task"):
+        answers = target.answers(joined[rows.index], joining.get("rules", {}).get(task, {}))
+        for column in answers.keys() & set(visits):
+            visits.loc[rows.index, column] = answers[column]
+    return visits
+
+
+def fit_joining(scored: pd.DataFrame, target: Target, aim: Aim) -> Joining:
+    """From out-of-fold scores."""
+    visits, tasks, scores = _gathered(scored, target)
+    present = ~np.isnan(scores[..., 0])
+    weights, rules = _weights(scores, visits["label"], target), {}
+    for count in range(1, len(tasks) + 1):
+        for chosen in map(list, combinations(range(len(tasks)), count)):
+            rows = present[:, chosen].all(1)
+            sizes = target.groups(visits["label"][rows]).value_counts()
+            if len(sizes) < len(target.classes) or sizes.min() < _FEWEST_VISITS:
+                rows = present[:, chosen].any(1)
+            own = visits[rows].copy()
+            own[list(target.score_columns)] = _joined(scores[rows][:, chosen], weights[chosen])
+            if rule := target.fit_rule(own, aim):
+                rules[_name([tasks[at] for at in chosen])] = rule
+    return {"weights": dict(zip(tasks, weights.tolist(), strict=True)), "rules": rules}
+
+
+def _gathered(table: pd.DataFrame, target: Target) -> tuple[pd.DataFrame, list[str], np.ndarray]:
+    """The visits, the tasks, and (visits, tasks, scores), with NaN where a task is missing."""
+    numbers, (tasks, names) = visit_numbers(table), pd.factorize(table["task"], sort=True)
+    grouped = table.drop(columns="path").groupby(numbers)
+    visits = grouped.first().assign(recordings=grouped.size())
+    sums = {"duration": "sum", "level": "mean"} | ({"label": "mean"} if target.numeric else {})
+    for column in sums.keys() & set(table):
+        visits[column] = grouped[column].agg(sums[column])
+    if "status" in table:
+        visits.loc[(table["status"] == "ok").groupby(numbers).any(), "status"] = "ok"
+    means = table[list(target.score_columns)].groupby([numbers, tasks]).mean()
+    scores = np.full((len(visits), len(names), means.shape[1]), np.nan)
+    scores[means.index.get_level_values(0), means.index.get_level_values(1)] = means
+    return visits, list(names), scores
+
+
+def _joined(scores: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    shares = ~np.isnan(scores) * weights[:, None]
+    return np.nansum(scores * shares, axis=1) / shares.sum(1)
+
+
+def _weights(scores: np.ndarray, labels: pd.Series, target: Target) -> np.ndarray:
+    """Those with the least squared error, on the visits that have several tasks."""
+    from scipy.optimize import minimize
+
+    several = (~np.isnan(scores[..., 0])).sum(1) > 1
+    weights = np.full(scores.shape[1], 0.5)
+    if several.sum() >= _FEWEST_VISITS:
+        ideal, counts = target.ideal_scores(labels[several]), target.weights(labels[several])
+
+        def loss(trial: np.ndarray) -> float:
+            return np.log(
+                counts @ np.square(_joined(scores[several], trial) - ideal).sum(1) + 1e-12
+            )
+
+        weights = minimize(loss, weights, bounds=[(_LEAST_WEIGHT, 1)] * len(weights)).x
+    return (weights / weights.sum()).round(4)
+
+
+def _name(tasks: list[str]) -> str:
+    return " + ".join(tasks)

@@ -1,0 +1,154 @@
+"""`predict --report`: one self-contained page, with a section for each speaker."""
+
+import math
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from voicedetect.detector import Detector, Prediction
+from voicedetect.detector.visits import predictions_table
+from voicedetect.protocol.targets.base import Target
+from voicedetect.report.answers import answer_text, number
+from voicedetect.report.figures.patient import course_figure, measures_figure
+from voicedetect.report.figures.plotting import embedded, png
+from voicedetect.report.templates import render
+from voicedetect.results import numbers, wording
+from voicedetect.storage.owned import write_owned
+
+DPI = 100
+
+
+def write_patients_page(
+    file: Path,
+    detector: Detector,
+    predictions: Sequence[Prediction],
+    pictures: Sequence[bytes | None],
+    measures: Sequence[dict[str, Any]] | None,
+) -> None:
+    """The sequences have an entry per recording. There are no `measures` without Praat."""
+    recordings = predictions_table(predictions).assign(
+        model=[prediction.model for prediction in predictions],
+        picture=[embedded(picture) if picture else "" for picture in pictures],
+        measures=measures or [{}] * len(predictions),
+        file=[Path(prediction.path).name for prediction in predictions],
+    )
+    is_listed = any("speaker" in prediction.about for prediction in predictions)
+    speakers = [
+        _speaker(name if is_listed else Path(name).name, visits, recordings, detector)
+        for name, visits in detector.visits(predictions).groupby("speaker", sort=False)
+    ]
+    about = {
+        "trained_on": _trained_on(detector.card),
+        "tested": _tested(detector.card, detector.target),
+        "synthetic": detector.card["study"]["synthetic"],
+        "threshold": None if detector.others else detector.rule.get("threshold"),
+        "has_measures": measures is not None,
+        "has_reference": bool(detector.reference),
+        "unchecked": any(prediction.status == "unchecked" for prediction in predictions),
+    }
+    write_owned(file, render("patients.html", speakers=speakers, target=detector.target, **about))
+
+
+def _speaker(
+    name: str, visits: pd.DataFrame, recordings: pd.DataFrame, detector: Detector
+) -> dict[str, Any]:
+    if (visits["date"] != "").all():
+        visits = visits.sort_values("date", kind="stable")
+    names = [
+        ", ".join(filter(None, own)) or "Undated"
+        for own in zip(visits["visit"], visits["date"], strict=True)
+    ]
+    visits, target = visits.assign(name=names), detector.target
+    scored = visits[visits["score"].notna()]
+    own = pd.concat(
+        recordings[recordings["number"] == at].assign(occasion=visit)
+        for at, visit in visits["name"].items()
+    )
+    return {
+        "name": name,
+        "visits": [_visit(row, own[own["number"] == at], target) for at, row in visits.iterrows()],
+        "course": embedded(png(course_figure(scored, target), DPI)) if len(scored) > 1 else "",
+        "change": _change(scored, target) if len(scored) > 1 and target.numeric else "",
+        "measures": _measure_pictures(own, detector),
+    }
+
+
+def _visit(visit: pd.Series, recordings: pd.DataFrame, target: Target) -> dict[str, Any]:
+    is_scored = not math.isnan(visit["score"])
+    first = recordings["measures"].iloc[0]
+    return {
+        "name": visit["name"],
+        "answer": answer_text(visit, target) if is_scored else "no score",
+        "shares": {
+            label: f"{visit[column]:.2f}"
+            for label, column in zip(target.classes, target.score_columns, strict=False)
+            if is_scored and target.output_shape
+        },
+        "used": f"{visit['recordings']} of {len(recordings)}",
+        "avqi": f"{first['avqi']:.2f}" if first.get("avqi_status") == "ok" else "",
+        "recordings": [
+            {
+                **row,
+                "remarks": [
+                    remark
+                    for remark in map(row["measures"].get, ("status", "remark"))
+                    if remark not in (None, "", "ok", row["status"])
+                ],
+            }
+            for row in recordings.to_dict("records")
+        ],
+    }
+
+
+def _change(visits: pd.DataFrame, target: Target) -> str:
+    """The two errors are taken as independent, which errs towards seeing no change."""
+    first, last = visits.iloc[0], visits.iloc[-1]
+    change, span = last["prediction"] - first["prediction"], target.scale[1] - target.scale[0]
+    towards = ("high", "low") if change > 0 else ("low", "high")
+    reaches = (
+        own[end] - own["prediction"] for own, end in zip((first, last), towards, strict=True)
+    )
+    verdict = "more than" if abs(change) > (error := math.hypot(*reaches)) else "within"
+    return (
+        f"From the first visit to the last, {target.column} {'rose' if change > 0 else 'fell'} by "
+        f"{number(abs(change), span)}. That is {verdict} the {number(error, span)} that the errors "
+        "of two estimates can explain."
+    )
+
+
+def _measure_pictures(recordings: pd.DataFrame, detector: Detector) -> list[str]:
+    """One for each task. A recording without a score has no task's range to stand beside."""
+    measured = recordings[["kind" in own for own in recordings["measures"]]]
+    pictures = []
+    for (is_scored, task), rows in measured.groupby(
+        [measured["score"].notna(), "model"], sort=False
+    ):
+        named = {
+            f"{at}. "
+            + f"{row.occasion}: " * (row.occasion != "Undated")
+            + row.file[-30:]: row.measures
+            for at, row in enumerate(rows.itertuples(), start=1)
+        }
+        reference = detector.by_task()[task].reference if is_scored else {}
+        heading = (f"Task: {task}" if task else "") if is_scored else "Recordings without a score"
+        pictures.append(embedded(png(measures_figure(named, reference, heading), DPI)))
+    return pictures
+
+
+def _trained_on(card: dict[str, Any]) -> str:
+    task = f" (task: {card['study']['task']})" if card["study"]["task"] else ""
+    speakers = wording.count_speakers(card["trained_on"])
+    return f"{card['feature']} + {card['model']}, trained on {speakers}{task}"
+
+
+def _tested(card: dict[str, Any], target: Target) -> str:
+    if not (figures := card.get("cross_validated") or card.get("tested")):
+        return "It has not been tested on other speakers."
+    unit, figures = ("visit", figures["visits"]) if "visits" in figures else ("recording", figures)
+    told = target.recalls if target.positive else (target.headline, "mae", "coverage")
+    parts = [
+        f"{numbers.spoken(m)} {numbers.with_unit(figures[m], m)}" for m in told if m in figures
+    ]
+    return f"On other speakers of that corpus, per {unit}: {', '.join(parts)}."
