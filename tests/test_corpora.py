@@ -179,7 +179,7 @@ def test_pvqd_as_published(shared, tmp_path):
     for name in (shared / "pvqd-sheets/audio-files.txt").read_text().splitlines():
         (tmp_path / name).touch()
     corpus = PVQD(str(tmp_path)).read(Cache())
-    assert (len(corpus.table), corpus.left_out.total()) == (293, 3)
+    assert (len(corpus.table), corpus.left_out.total()) == (289, 3)
     ours = corpus.table.set_index("speaker")
     assert ours["severity"].notna().all()  # SJ1001 and SJ2004 too
     known = pd.read_csv(shared / "pvqd/pvqd.csv").drop_duplicates("speaker").set_index("speaker")

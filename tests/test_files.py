@@ -298,7 +298,7 @@ def test_a_folder_gives_its_memos_and_names_the_rest(tmp_path, voice, caplog):
     saved(tmp_path / "b.wav", voice, -voice)
     for name in ("a.xyz", ".DS_Store"):
         (tmp_path / name).touch()
-    codecs = [read(path, None, 8000).codec for _, path in named(tmp_path)]
+    codecs = [read(path, None, 8000).codec for _, path, *_ in named(tmp_path)]
     assert codecs == ["pcm_s16le", "aac"]
     assert "not audio, by name: a.xyz (1 in all)" in caplog.text
     assert "hidden: .DS_Store (1 in all)" in caplog.text
@@ -320,9 +320,21 @@ NUMBERS = {
 
 @pytest.mark.parametrize("form", NUMBERS)
 def test_numbers_in_any_form_are_one_recording_at_its_level(voice, form):
-    ((_, array),) = named(NUMBERS[form](voice))
+    ((_, array, *_),) = named(NUMBERS[form](voice))
     np.testing.assert_allclose(read(array, 16000, 8000).samples, voice, atol=1e-6)
 
 
 def test_lists_of_samples_are_several_recordings(voice):
-    assert [len(array) for _, array in named([voice.tolist(), voice[:9000]])] == [len(voice), 9000]
+    assert [len(array) for _, array, *_ in named([voice.tolist(), voice[:9000]])] == [
+        len(voice),
+        9000,
+    ]
+
+
+def test_a_glottograph_that_is_no_duller_is_still_not_taken_for_the_voice(shared):
+    folder = shared / "svd-downloads/zenodo/healthy.zip/1/vowels"
+    speech, egg = samples_of(folder / "1-a_n.nsp"), samples_of(folder / "1-a_n-egg.egg")
+    dull = lfilter([0.2], [1, -0.8], lfilter([0.2], [1, -0.8], speech)).astype(np.float32)
+    sharp = np.diff(egg, prepend=0) / np.diff(egg).std() * dull.std()
+    audio = from_array(np.stack([sharp, dull]).astype(np.float32), 16000)
+    assert audio.remark.startswith("used channel 2 of 2")

@@ -105,7 +105,7 @@ def corpus(*pairs):
     table = pd.DataFrame(pairs, columns=["speaker", "digest"])
     return table.assign(
         speckle=[hashlib.sha256(d.encode()).hexdigest() for d in table["digest"]],
-        landmarks=[[]] * len(table),
+        landmarks=[[[], ""]] * len(table),
     )
 
 

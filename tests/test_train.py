@@ -179,7 +179,7 @@ def test_narrowband_corpora_set_the_bandwidth_and_mixed_ones_stop(
         (["data=svd"], "Set data.path"),
         (["data=manifest", "data.path=nowhere.csv"], "nowhere.csv does not exist"),
         (["data.path=my.csv"], "data is the synthetic demo"),
-        (["feature=wavelets"], "Choose from: egemaps"),
+        (["feature=wavelets"], "Choose from: clinical"),
         (["feture=wsn"], "no setting feture"),
         (["+epochs=3"], "no setting epochs"),
         (["feature=mfcc", "feature.T_ms=50"], "no setting feature.T_ms for feature=mfcc"),
@@ -269,7 +269,11 @@ def test_every_pair_trains_and_reloads_or_is_refused(train, request, feature):
     fitting = (
         models
         - {"cnnnet"}
-        - ({"cnn2d"} if feature in ("egemaps", "is10", "fusion", "quality") else set())
+        - (
+            {"cnn2d"}
+            if feature in ("egemaps", "is10", "fusion", "quality", "clinical", "cpps")
+            else set()
+        )
     )
     fitting = {"cnnnet"} if feature == "waveform" else fitting
     settings = [

@@ -3,6 +3,8 @@
 import numpy as np
 import soxr
 
+from voicedetect.audio import RATE
+from voicedetect.audio.listener import listen
 from voicedetect.errors import UnusableAudio
 
 CHOOSE = "add #channel=1 to its path, or give the manifest a channel column"
@@ -88,6 +90,13 @@ def choose_channels(samples: np.ndarray, rate: int) -> tuple[list[int], str]:
             dropped[other] = "an electroglottograph, by its spectrum"
     # The mean of unlike channels is a comb filter. The first is kept, unless much the weaker.
     live = [c for c in live if c not in dropped]
+    if any(abs(tilt[c] - tilt[voice]) > 1 for c in live):
+        heard = {c: listen(soxr.resample(signals[c], _RATE, RATE))[0] for c in live}
+        if max(heard.values()) > 0.5:
+            dropped |= {
+                c: "no voice, but perhaps an electroglottograph" for c in live if heard[c] < 0.1
+            }
+            live = [c for c in live if c not in dropped]
     first = next(c for c in live if level[c] > level[live].max() - 6)
     for other in live:
         a, b = np.diff(signals[[first, other]].astype(float))

@@ -7,9 +7,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from voicedetect.audio import RATE
 from voicedetect.detector.detector import Analysis
 
 _MOST_GROUPS, _MOST_VALUES = 120, 1 << 21
+_SHORTEST_STRETCH, _MOST_STRETCHES = RATE * 6 // 10, 16
 
 
 def followed_column(analysis: Analysis) -> int:
@@ -46,10 +48,18 @@ def feature_influences(analysis: Analysis) -> dict[str, float]:
     return dict(sorted(moved.items(), key=lambda item: -abs(item[1])))
 
 
+@torch.no_grad()
 def moment_scores(analysis: Analysis) -> tuple[np.ndarray, np.ndarray] | None:
-    """The seconds and score of each frame or segment, if the detector judges them one by one."""
-    model, scores = analysis.model, analysis.example_scores
-    if not model.view.votes or len(scores) < 2:
+    """The seconds and score of each frame or segment that votes, or of stretches heard alone."""
+    model, scores, column = analysis.model, analysis.example_scores, followed_column(analysis)
+    if model.view.votes and len(scores) > 1:
+        seconds = model.view.times(len(scores), model.frontend)
+        return seconds.numpy(), scores[:, column].numpy(force=True)
+    waveform = analysis.waveform.to(model.device)
+    length = max(_SHORTEST_STRETCH, len(waveform) // _MOST_STRETCHES * 2)
+    if len(waveform) < 1.5 * length:
         return None
-    seconds = model.view.times(len(scores), model.frontend)
-    return seconds.numpy(), scores[:, followed_column(analysis)].numpy(force=True)
+    starts = np.linspace(0, len(waveform) - length, 2 * len(waveform) // length - 1).astype(int)
+    heard = (model([waveform[start : start + length]])[0] for start in starts)
+    means = [model.target.example_scores(own)[:, column].mean().item() for own in heard]
+    return (starts + length / 2) / RATE, np.array(means)

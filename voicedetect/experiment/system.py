@@ -138,7 +138,8 @@ class System:
             split_fold(self.study.table, fold, self.validation_share, self.recipe.split_seed or 0)
         return chosen
 
-    def new_detector(self, target: Target, task: str = "") -> Detector:
+    def new_detector(self, target: Target | None = None, task: str = "") -> Detector:
+        target = target or self.study.target
         recipe, frontend = self.recipe, self._fixed_frontend or self._new_frontend()
         view: View = recipe.view.build(View)
         classifier = build_classifier(recipe.classifier, view.shape(frontend), target)

@@ -105,9 +105,7 @@ class Encoder(FrontEnd):
         return [f"{layer}_unit{unit}" for layer in layers for unit in range(self.width)]
 
     def channel_groups(self) -> list[str]:
-        model = "Whisper" if self.is_whisper else "speech encoder"
-        layers = ["layers"] if self.average_layers else [f"layer {n}" for n in self.layers]
-        return [f"learnt pattern ({model}, {layer})" for layer in layers for _ in range(self.width)]
+        return ["patterns of a pretrained encoder"] * self.channels
 
     def blocks(self) -> list[int]:
         return [self.width] * (1 if self.average_layers else len(self.layers))

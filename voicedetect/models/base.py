@@ -42,7 +42,7 @@ class Estimator(Classifier):
     Pickled estimators would tie a checkpoint to one version, and could run code when loaded.
     """
 
-    fitted: ClassVar[tuple[str, ...]]  # the names of its tensors
+    fitted: tuple[str, ...]  # the names of its tensors
 
     def __init__(self, shape: Sequence[int]) -> None:
         super().__init__(shape)

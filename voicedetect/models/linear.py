@@ -38,7 +38,7 @@ def with_penalty(model: Any, C: float) -> Any:
 
 
 class Linear(Estimator):
-    fitted = ("weights", "bias")
+    fitted: tuple[str, ...] = ("weights", "bias")
     weights: Tensor
     bias: Tensor
 

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+import torch
+from torch import Tensor
 
 from voicedetect.errors import require, require_between
 from voicedetect.models.base import TrainingSet
@@ -13,10 +15,12 @@ from voicedetect.models.linear import Linear
 class Stack(Linear):
     """Each block's penalty, the blocks' weights and the calibration all come from scores that
     leave one speaker out, which ridge regression gives in closed form. All is linear, so the
-    result is one weight per feature, and its score is a probability, or a rating.
+    result is one weight per feature, and its score is a probability. A rating then passes
+    through an S-shaped curve, as raters crowd towards the ends of a scale.
     """
 
     uses_seed = False
+    ends: Tensor
 
     def __init__(
         self,
@@ -29,6 +33,13 @@ class Stack(Linear):
         for penalty in penalties:
             require_between("model.classifier.penalties", penalty, 1e-6, 1e6)
         self.penalties, self.numeric = list(penalties), numeric
+        self.fitted = (*Linear.fitted, *["ends"] * numeric)
+
+    def forward(self, examples: Tensor) -> Tensor:
+        outputs = super().forward(examples)
+        return (
+            torch.lerp(self.ends[0], self.ends[1], outputs.sigmoid()) if self.numeric else outputs
+        )
 
     def fit(self, data: TrainingSet) -> dict[str, Any]:
         targets = data.labels if self.numeric else 2.0 * data.labels - 1
@@ -40,7 +51,12 @@ class Stack(Linear):
         weights, held_out, penalties = zip(*fits, strict=True)
         # A speaker's copies and repeats are no new evidence against the prior on the shares.
         evidence = len(set(data.speakers)) / len(targets) * counts
-        bias, shares = _shares(np.stack(held_out, axis=1), targets, evidence, self.numeric)
+        scores = np.stack(held_out, axis=1)
+        bias, shares = _shares(scores, targets, evidence, self.numeric)
+        if self.numeric:
+            *ends, slope, offset = _s_curve(bias + scores @ shares, targets)
+            bias, shares = slope * bias + offset, slope * shares
+            self.keep(ends=ends)
         shared = [share * block for share, block in zip(shares, weights, strict=True)]
         self.keep(
             weights=np.concatenate([block[:-1] for block in shared]),
@@ -118,3 +134,18 @@ def _shares(
     bounds = [(None, None)] + [(0, None)] * scores.shape[1]
     point = minimize(loss_and_gradient, np.zeros(len(bounds)), jac=True, bounds=bounds).x
     return point[0], point[1:]
+
+
+def _s_curve(values: np.ndarray, targets: np.ndarray) -> np.ndarray:
+    """Its two ends, and the slope and offset within its logistic function."""
+    from scipy.optimize import least_squares
+    from scipy.special import expit
+
+    low, high, span = targets.min(), targets.max(), np.ptp(targets) or 1.0
+    middle = (low + high) / 2
+
+    def residuals(curve: np.ndarray) -> np.ndarray:
+        return curve[0] + (curve[1] - curve[0]) * expit(curve[2] * values + curve[3]) - targets
+
+    bounds = [low - span, middle, 0, -np.inf], [middle, high + span, 12 / span, np.inf]
+    return least_squares(residuals, [low, high, 4 / span, -4 * middle / span], bounds=bounds).x

@@ -146,14 +146,14 @@ class Rating(Target):
         return {"mae": np.abs(said - truth), "bias": said - truth, "coverage": covered}
 
     def extremes(self, predictions: pd.DataFrame) -> list[pd.DataFrame]:
-        """One far from the mean and met exactly, and an average one that is missed by far."""
+        """One whose rating and prediction are both far out, and an average one, missed by far."""
         truth, errors = predictions["label"], self.by_recording(predictions)["bias"]
-        far = truth.mean() + _FAR * truth.std(ddof=0)
+        far = [own.mean() + _FAR * own.std(ddof=0) for own in (truth, predictions["prediction"])]
         missed = truth.mean() + _FAR * np.sqrt(np.mean(errors**2))
-        columns = predictions.filter(["label", "prediction", *self.detail_columns]).columns
+        columns = ["label", "prediction", *self.detail_columns]
         return [
-            type(predictions)([[rated, *[said] * (len(columns) - 1)]], columns=columns)
-            for rated, said in ((far, far), (truth.mean(), missed))
+            type(predictions)([row], columns=columns).filter(predictions.columns)
+            for row in ([*far, *self.scale], [truth.mean(), missed, missed, missed])
         ]
 
     def bounds(self, metric: str) -> tuple[float, float]:

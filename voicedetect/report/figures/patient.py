@@ -66,7 +66,7 @@ def measures_figure(
         hint = f"\n{_BETTER[measure]} is clearer" if measure in _BETTER else "\n"
         axes.set_title(MEASURES[measure] + hint, fontsize=9)
         axes.tick_params(labelsize=8)
-        axes.margins(x=0.22)
+        axes.margins(x=0.38)
         axes.grid(axis="x", alpha=0.3)
     panels[0].set_yticks(range(len(names)), [literal(name) for name in names], fontsize=9)
     panels[0].set_ylim(len(names) - 0.4, -0.6)

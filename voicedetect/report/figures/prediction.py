@@ -38,10 +38,17 @@ def prediction_figure(result: Prediction, analysis: Analysis) -> Figure:
     if moments:
         panels["moments"].sharex(panels["spectrogram"])
         panels["spectrogram"].tick_params(labelbottom=False)
-        panels["moments"].plot(*moments, ".-", color=COLOURS[0], linewidth=0.7, markersize=4)
+        panels["moments"].plot(
+            moments[0],
+            moments[1].clip(*model.target.scale),
+            ".-",
+            color=COLOURS[0],
+            linewidth=0.7,
+            markersize=4,
+        )
         panels["moments"].set_ylabel("Each moment's\nscore")
-        if not model.target.numeric:
-            panels["moments"].set_ylim(-0.08, 1.08)
+        low, high = model.target.scale
+        panels["moments"].set_ylim(low - (high - low) / 12, high + (high - low) / 12)
     panels[rows[-1][0]].set_xlabel("Time (s), without silences")
     if influences:
         _draw_influences(panels["features"], influences, name)
