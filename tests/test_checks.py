@@ -256,3 +256,20 @@ def test_an_aphonic_voice_is_not_taken_for_a_noisy_room(shared):
     aphonic = [own for own in facts(visits) if own.channel.aperiodic_db > -4]
     assert aphonic
     assert not any("noisy" in (limits.objection(own, 8000) or "") for own in aphonic)
+
+
+@pytest.mark.parametrize("stray", ["breath", "beep", "louder room"])
+def test_what_is_not_of_the_voice_is_trimmed(voices, stray):
+    voice, random = trimmed(samples_of(voices["path"][0])), np.random.default_rng(0)
+    before = {
+        "breath": np.r_[random.normal(0, 0.2, 11000) * np.hanning(11000), np.zeros(6000)],
+        "beep": np.r_[np.sin(np.arange(11000) * np.pi / 8), np.zeros(6000)],
+        "louder room": random.normal(0, 0.1, 32000),
+    }[stray]
+    heard = np.r_[before * voice.std(), voice].astype(np.float32)
+    assert len(trimmed(heard)) == pytest.approx(len(voice), abs=2400)
+
+
+def test_takes_far_apart_are_still_a_voice(voices):
+    voice = samples_of(voices["path"][0])
+    assert Facts.measure(trimmed(np.r_[voice, np.zeros(30 * 16000, np.float32), voice])).voice > 0.5

@@ -10,7 +10,7 @@ from helpers import predictions_in, samples_of, write_manifest
 
 import voicedetect as vd
 from voicedetect.errors import UserError
-from voicedetect.protocol.overlap import speaker_digests
+from voicedetect.protocol.overlap import _by_id
 from voicedetect.storage.cache import read_array
 
 SVM = ["feature=mfcc", "model=svm"]
@@ -146,7 +146,7 @@ def test_a_checkpoint_alone_gives_away_no_id_and_no_path(voices, tiny_encoders, 
         (tmp_path / "model.ckpt").read_bytes(),
         torch.load(tmp_path / "model.ckpt")["training_audio"]["salt"],
     )
-    guesses = speaker_digests(
+    guesses = _by_id(
         pd.DataFrame({"speaker": list(map(str, range(3001))), "digest": ""}), salt
     )
     private = (tmp_path / "model.private.json").read_text()
@@ -220,4 +220,7 @@ def test_saving_a_detector_replaces_only_a_checkpoint(checkpoint, tmp_path):
         detector.save(notes)
     for _ in range(2):
         detector.save(tmp_path / "model.ckpt")
-    assert notes.read_text() == "mine"
+    (beside := tmp_path / "m.private.json").write_text("{}")
+    with pytest.raises(UserError, match="is not ours"):
+        detector.save(tmp_path / "m.ckpt")
+    assert (notes.read_text(), beside.read_text()) == ("mine", "{}")

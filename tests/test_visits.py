@@ -235,3 +235,40 @@ def test_predictive_values_follow_bayes():
     point = points.loc["Sensitivity of 90%"]
     assert point.tolist() == pytest.approx([9 / 17, 0.9, 0.9, 0.18 / 0.26, 0.72 / 0.74])
     assert points.loc["Specificity of 95%", ["sensitivity", "specificity"]].tolist() == [0.8, 1]
+
+
+@pytest.mark.parametrize(
+    ("column", "cells", "said"),
+    [
+        ("Date of visit", ["2024-06-15", "2024-01-14"], "severity fell by"),
+        ("Visit", ["Post-op", "pre"], "severity fell by"),
+        ("Visit", ["6 weeks", "3 months"], "no place in the course: 6 weeks; 3 months"),
+        ("Date", ["2024-06-15", ""], "no place in the course: Undated"),
+        ("Seen", ["15.06.2024", "14.01.2024"], "data.columns.date=Seen"),
+        ("Stage", ["after", "before"], "data.columns.visit=Stage"),
+    ],
+)
+def test_visits_are_never_averaged_or_ordered_by_guess(run, final, patients, column, cells, said):
+    table = pd.read_csv(patients, sep=";").iloc[[0, 2], :2].assign(**{column: cells})
+    table.to_csv(patients, index=False)
+    result = run(
+        "predict", final, patients, "--report", page := patients.with_name("p.html"), "--unchecked"
+    )
+    text = result.err if result.status else page.read_text(encoding="utf-8")
+    assert said in text
+    assert "rose by" not in text
+
+
+def test_a_rare_task_is_left_out_and_a_seldom_joined_one_has_no_say(run, both, tmp_path):
+    table = both.copy()
+    table.loc[:4, "task"] = "i"
+    printed = run("inspect", *write_manifest(tmp_path / "my.csv", table), *RATING[:2]).out
+    assert "5 (of a task with too few speakers for a model of its own: i)" in printed
+    scores = noisy_tasks(100, np.random.default_rng(0))
+    lucky = scores[:4].assign(task="lucky", score=scores["label"][:4])
+    assert fit_joining(pd.concat([scores, lucky]), Rating(), {})["weights"]["lucky"] < 0.02
+
+
+def test_evaluate_refuses_a_code_for_no_rating(final, both):
+    with pytest.raises(vd.errors.UserError, match="outside target.scale: 999"):
+        vd.evaluate(final, both.assign(severity=999)[["path", "speaker", "severity"]])

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from voicedetect.audio import FULL_BAND_HZ, RATE
+from voicedetect.audio.prepare import LOW_CUT_HZ, low_cut
 
 BAND_EDGES_HZ = np.array(
     [62, 156, 281, 500, 812, 1187, 1812, 2500, 3187, 3812, 4594, 5594, 6594, 7406]
@@ -64,9 +65,10 @@ class Channel:
 
 def measure_channel(voice: np.ndarray) -> Channel:
     """Of a trimmed recording."""
-    frames = _frames(voice, _FFT)
-    frames = frames[:: max(_HOP, len(frames) // _MOST_FRAMES)]
-    sounding = np.count_nonzero(frames, axis=1)  # digital silence says nothing about noise
+    heard, step = low_cut(voice, LOW_CUT_HZ), max(_HOP, len(voice) // _MOST_FRAMES)
+    frames = _frames(heard, _FFT)[::step]
+    # Digital silence says nothing about noise.
+    sounding = np.count_nonzero(_frames(voice, _FFT)[::step], axis=1)
     frames = frames[sounding >= 0.9 * np.median(sounding[sounding > 0])]
     power = _power(frames)
     power /= power.sum(1).mean() + 1e-30
@@ -77,11 +79,11 @@ def measure_channel(voice: np.ndarray) -> Channel:
         _bandwidth(power.mean(0)),
         round(float(np.mean(magnitude > 0.85 * peak)), 4),
         round(float(_decibels(peak**2 / (some.var() + 1e-30))), 1),
-        _decay_db(voice),
-        _aperiodic_db(voice),
+        _decay_db(heard),
+        _aperiodic_db(heard),
         _decibels(bands.mean(0)).round(1).tolist(),
         _decibels(np.quantile(bands, _QUIETEST, axis=0)).round(1).tolist(),
-        _valleys_db(voice),
+        _valleys_db(heard),
     )
 
 

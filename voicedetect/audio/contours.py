@@ -1,43 +1,38 @@
-"""A recording's pitch contour, to a tenth of a cent.
+"""A recording's contours of pitch and level, in fine steps.
 
-A codec moves a waveform's peaks, but hardly its pitch, whose fine wander no second take repeats.
+A codec moves a waveform's peaks, but hardly these, whose wander no second take repeats.
 """
 
 import base64
 from collections.abc import Iterator
 
 import numpy as np
-import soxr
 from numpy.lib.stride_tricks import sliding_window_view
 
-from voicedetect.audio import RATE
+from voicedetect.audio.pitch import pitch_and_level
 
-_RATE, _WINDOW, _HOP, _FINER = 4000, 256, 20, 4
-_LAGS = slice(_FINER * _RATE // 600, _FINER * _RATE // 60)
-_PERIODIC, _LOUD = 0.5, 1e-3
-_CENT = 10  # steps of a contour, in which 0 means unvoiced
-_BLOCK = 2048
+_CENT, _DB = 10, 200  # in steps
+_LOUD_DB = 30
 # Lengths below are in frames, of 5 ms.
-_TURN_REACH, _GAP_STEP, _PITCH_STEP = 4, 6, 10 * _CENT
-_STRIDE, _FEWEST_FRAMES, _MOST_APART = 2, 30, 10 * _CENT
-_ENOUGH_EVIDENCE = 8.0  # no two of 2,598 recordings from SVD, PVQD and VOICED pass 6
+_TURN_REACH, _GAP_STEP, _PITCH_STEP = 4, 6, 15 * _CENT
+_STRIDES, _FEWEST_FRAMES, _MOST_APART = (2, 6), 30, 10 * _CENT
+_ENOUGH_EVIDENCE = 10.0  # no two of 2,642 recordings from SVD, PVQD and VOICED pass 7
 
 
 def contour(samples: np.ndarray) -> str:
-    narrow = soxr.resample(samples, RATE, _RATE)
-    frames = sliding_window_view(np.pad(narrow, (0, max(0, _WINDOW - len(narrow)))), _WINDOW)
-    blocks = np.array_split(frames[::_HOP], len(frames) // (_HOP * _BLOCK) + 1)
-    pitch, energy = np.hstack([_pitch_and_energy(block) for block in blocks])
-    return base64.b64encode((pitch * (energy > _LOUD * energy.max())).astype("<u2")).decode()
+    cents, under_db = pitch_and_level(samples)
+    steps = [_CENT * cents * (under_db < _LOUD_DB), _DB * under_db.clip(0, _LOUD_DB)]
+    return base64.b64encode(np.array(steps, "<u2").tobytes()).decode()
 
 
 def from_text(text: str) -> np.ndarray:
-    return np.frombuffer(base64.b64decode(text), "<u2").astype(np.int32)
+    """(2, frames), with a pitch of 0 where it is unvoiced."""
+    return np.frombuffer(base64.b64decode(text), "<u2").astype(np.int32).reshape(2, -1)
 
 
-def keys(track: np.ndarray) -> Iterator[tuple[tuple[int, ...], int]]:
+def keys(contours: np.ndarray) -> Iterator[tuple[tuple[int, ...], int]]:
     """Successive turning points, at which the pitch hardly depends on where the frames fall."""
-    if len(track) <= 2 * _TURN_REACH:
+    if len(track := contours[0]) <= 2 * _TURN_REACH:
         return
     around = sliding_window_view(track, 2 * _TURN_REACH + 1)
     is_turn = (around.argmax(1) == _TURN_REACH) | (around.argmin(1) == _TURN_REACH)
@@ -50,26 +45,19 @@ def keys(track: np.ndarray) -> Iterator[tuple[tuple[int, ...], int]]:
 
 def agree(first: np.ndarray, second: np.ndarray, shift: int) -> bool:
     """Where both are voiced, they lie close, and their difference wanders far less than they do."""
-    first, second = first[max(0, -shift) :], second[max(0, shift) :]
-    first, second = first[: len(second)], second[: len(first)]
-    voiced = np.minimum(first, second) > 0
-    first, second = first[voiced], second[voiced]
-    close = np.count_nonzero(np.abs(first - second) <= _MOST_APART)
-    if len(first) < _FEWEST_FRAMES or 2 * close < len(first):
+    first, second = first[:, max(0, -shift) :], second[:, max(0, shift) :]
+    first, second = first[:, : second.shape[1]], second[:, : first.shape[1]]
+    voiced = np.minimum(first[0], second[0]) > 0
+    close = np.count_nonzero(voiced & (np.abs(first[0] - second[0]) <= _MOST_APART))
+    if (frames := np.count_nonzero(voiced)) < _FEWEST_FRAMES or 2 * close < frames:
         return False
+    pitch, level = map(_likeness, first[:, voiced], second[:, voiced], _STRIDES)
+    return bool(np.sqrt(frames) * (pitch + min(pitch, level)) > _ENOUGH_EVIDENCE)
+
+
+def _likeness(first: np.ndarray, second: np.ndarray, stride: int) -> float:
     own, other, between = (
-        np.median(np.abs(track[_STRIDE:] - track[:-_STRIDE])) + 2
+        np.median(np.abs(track[stride:] - track[:-stride])) + 2
         for track in (first, second, first - second)
     )
-    return bool(np.sqrt(len(first)) * np.log((own + other) / 2 / between) > _ENOUGH_EVIDENCE)
-
-
-def _pitch_and_energy(frames: np.ndarray) -> np.ndarray:
-    power = np.abs(np.fft.rfft(frames * np.hanning(_WINDOW).astype(np.float32), 2 * _WINDOW)) ** 2
-    power[:, : 2 * _WINDOW * 250 // _RATE] = 0  # which telephones and low-cut filters remove
-    correlation = np.fft.irfft(power, 2 * _WINDOW * _FINER)
-    lag = correlation[:, _LAGS].argmax(1) + _LAGS.start
-    before, at, after = np.take_along_axis(correlation, lag[:, None] + [-1, 0, 1], 1).T
-    period = lag + ((after - before) / (2 * (2 * at - before - after)).clip(1e-30)).clip(-1, 1)
-    pitch = 1200 * _CENT * np.log2((_LAGS.stop + 1) / period)
-    return np.stack([pitch * (at > _PERIODIC * correlation[:, 0]), correlation[:, 0]])
+    return float(np.log((own + other) / 2 / between))

@@ -4,35 +4,37 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from voicedetect.audio import RATE
+from voicedetect.audio.pitch import pitch_and_level
 
 _HOP = RATE // 100  # lengths below are in these frames
 _SUSTAINED = 17  # a sound that fills less than half of this is no peak of the voice
 _ROOM = 30  # the shortest stretch that shows a room's noise
 _STEADY_DB, _ROOM_BELOW_DB, _ABOVE_ROOM_DB, _BELOW_PEAK_DB = 5.0, 20.0, 6.0, 40.0
 _LONGEST_CLICK, _LONGEST_CLOSURE = 15, 25
-_LONGEST_KNOCK, _SET_APART = 50, 60
+_LONGEST_KNOCK, _SET_APART, _LONGEST_STRAY, _LONG_ROOM = 50, 60, 150, 60
+_SHRILL_CENTS = 3200  # 380 Hz
+_COMPARED = 10 * RATE  # of the voice beside a stray sound
 _PAUSE_BELOW_DB, _LONGEST_PAUSE, _KEPT_PAUSE = 35.0, 40, 16
 _MARGIN = 3
 _BLOCK = 4096
 
 
 def voice_region(samples: np.ndarray) -> slice:
-    """Everything, unless an end holds steady noise, or a short sound set apart from the rest."""
+    """Everything, unless an end holds steady noise, or a short sound that is not of the voice."""
     levels, everything = _levels(samples), slice(0, len(samples))
     if len(levels) < 2 * _ROOM:
         return everything
     peak = _peak(levels)
-    room = _room_level(levels, peak)
+    room = _room_level(samples, levels, peak)
     loud = np.flatnonzero(levels > max(peak - _BELOW_PEAK_DB, room + _ABOVE_ROOM_DB))
     sounds = np.split(loud, np.flatnonzero(np.diff(loud) > _LONGEST_CLOSURE) + 1)
     voiced = [sound for sound in sounds if len(sound) > _LONGEST_CLICK]
     if not voiced:
         return everything
-    longest = max(map(len, voiced))
-    for end, inner in ((0, 1), (-1, -2)):  # a knock, a cough or a run of clicks
-        while len(voiced) > 1 and len(voiced[end]) < min(_LONGEST_KNOCK, longest / 2):
-            if np.abs(voiced[inner][[0, -1], None] - voiced[end]).min() < _SET_APART:
-                break
+    for end, inner in ((0, 1), (-1, -2)):
+        while len(voiced) > 1 and _is_stray(
+            samples, voiced[end], voiced[inner], max(voiced, key=len)
+        ):
             del voiced[end]
     first, last = voiced[0][0], voiced[-1][-1]
     cuts_start = first > _LONGEST_CLOSURE and (room > -np.inf or first > loud[0])
@@ -54,24 +56,54 @@ def with_short_pauses(voice: np.ndarray) -> np.ndarray:
     return np.concatenate(np.split(voice, cuts.ravel() * _HOP)[::2])
 
 
+def _is_stray(samples: np.ndarray, sound: np.ndarray, beside: np.ndarray, main: np.ndarray) -> bool:
+    """Whether the frames of a sound at either end are a knock, a cough, a breath or a beep."""
+    gap = np.abs(beside[[0, -1], None] - sound[[0, -1]]).min()
+    if len(sound) < min(_LONGEST_KNOCK, len(main) / 2) and gap >= _SET_APART:
+        return True
+    if sound is main or len(sound) > _LONGEST_STRAY:
+        return False
+    (share, pitch, spread), (usual_share, usual_pitch, _) = (
+        _voicing(samples[own[0] * _HOP : own[-1] * _HOP][:_COMPARED]) for own in (sound, main)
+    )
+    is_shrill = pitch > max(_SHRILL_CENTS, usual_pitch + 600)
+    return usual_share > 0.6 and (share < 0.3 or is_shrill or spread < 1)
+
+
+def _voicing(sound: np.ndarray) -> tuple[float, float, float]:
+    """Of its loud frames: the share with a pitch, and that pitch's median and spread in cents."""
+    cents, under_db = pitch_and_level(sound)
+    loud = cents[under_db < 15]
+    low, middle, high = np.percentile(loud[loud > 0] if loud.any() else [0], [25, 50, 75])
+    return float(np.mean(loud > 0)), middle, high - low
+
+
 def _peak(levels: np.ndarray) -> float:
     return float(np.median(sliding_window_view(levels, _SUSTAINED), axis=1).max())
 
 
-def _room_level(levels: np.ndarray, peak: float) -> float:
-    """Of steady noise before or after the voice. It lies under all else, as no weak voice does."""
+def _room_level(samples: np.ndarray, levels: np.ndarray, peak: float) -> float:
+    """Of steady noise before or after the voice.
+
+    Unlike a weak voice, it lies under all else or has no pitch.
+    """
     stretches = sliding_window_view(levels, _ROOM)[:: _ROOM // 6]
     low, middle, high = np.percentile(stretches, [10, 50, 90], axis=1)
     voice = np.flatnonzero(high >= peak - _ROOM_BELOW_DB)
     within = np.arange(len(middle)).clip(voice[0], voice[-1]) == np.arange(len(middle))
     sounding = levels[levels > peak - 100]  # digital silence is no room
     underneath = middle < np.percentile(sounding, 3) + _STEADY_DB
-    room = middle[(high - low < _STEADY_DB) & ~within & underneath]
+    is_steady = (high - low < _STEADY_DB) & ~within
+    room = middle[is_steady & underneath]
+    if len(above := np.flatnonzero(is_steady & ~underneath)) * (_ROOM // 6) > _LONG_ROOM:
+        start = above[len(above) // 2] * (_ROOM // 6) * _HOP
+        if _voicing(samples[start : start + _ROOM * _HOP])[0] < 0.1:
+            room = middle[above]
     return float(np.median(room)) if len(room) else -np.inf
 
 
 def _levels(samples: np.ndarray) -> np.ndarray:
-    """In dB over 50 ms, without the rumble below 150 Hz, whose level wanders."""
+    """In dB over 60 ms, without the rumble below 150 Hz, whose level wanders."""
     frames = sliding_window_view(np.pad(samples, (_HOP, 2 * _HOP)), 3 * _HOP)[::_HOP]
     window = np.hanning(3 * _HOP).astype(np.float32)
     power = [

@@ -23,6 +23,11 @@ def landmarks(samples: np.ndarray) -> list[Any]:
     return [peaks.peaks(samples), contours.contour(samples)]
 
 
+def anonymous(own: Sequence[Any]) -> list[Any]:
+    """Landmarks without the contours, which describe the voice."""
+    return [own[0], ""]
+
+
 def overlapping_pairs(recordings: Sequence[Sequence[Any]]) -> list[Pair]:
     """The positions of those among the recordings' `landmarks` that overlap, the lower first."""
     by_peaks = _aligned([np.asarray(own) for own, _ in recordings], peaks.keys, peaks.agree)

@@ -24,7 +24,10 @@ class Facts:
     def measure(cls, voice: np.ndarray, codec: str = "", kbps: float = 0.0) -> Self:
         """Of a trimmed recording."""
         heard = with_short_pauses(voice)
-        return cls(measure_channel(heard), *listen(voice), len(heard) / RATE, codec, kbps)
+        # The listener knows sounds with their pauses, but not with whole pieces of silence.
+        is_mostly_pause = len(voice) - len(heard) > 5 * RATE
+        kind = listen(heard if is_mostly_pause else voice)
+        return cls(measure_channel(heard), *kind, len(heard) / RATE, codec, kbps)
 
     @classmethod
     def from_plain(cls, plain: dict[str, Any]) -> Self:

@@ -26,6 +26,8 @@ def inspect(config: dict[str, Any]) -> int:
     table = corpus.table
     print(*corpus.notes, sep="\n", end="\n\n" * bool(corpus.notes))
     print(wording.as_text(cohort_table(table, target)))
+    if len(tasks := table.groupby("task")["speaker"].nunique()) > 1:
+        print("\nSpeakers by task:", ", ".join(f"{task} ({n})" for task, n in tasks.items()))
     rates = table["rate"].dropna().astype(int).value_counts()
     print("\nSample rates:", ", ".join(f"{rate} Hz ({count})" for rate, count in rates.items()))
     for line in wording.describe_left_out(corpus.left_out) + [wording.SYNTHETIC] * corpus.synthetic:

@@ -14,13 +14,13 @@ _SPELLINGS = {
     "path": "path, file path, file, file name, audio path, audio file, audio, audio file name, "
     "audio file path, wav, wav path, wav file, recording path, datei, dateiname, archivo, fichier",
     "speaker": "speaker, speaker id, subject, subject id, patient id, participant id, participant, "
-    "spk, spk id, sprecher, sprecher id, hablante, locuteur",
+    "spk, spk id, sprecher, sprecher id, hablante, locuteur, patient, mrn",
     "label": "label, class",
     "sex": "sex, gender, geschlecht, sexo, sexe, sesso, género, geslacht, kön, płeć, cinsiyet",
     "age": "age, age years, age in years, age at recording, alter, edad, idade, età, leeftijd, "
     "ålder, wiek, yaş",
     "diagnosis": "diagnosis, diagnoses, diagnose, diagnóstico, diagnosi",
-    "date": "date, recording date, aufnahmedatum",
+    "date": "date, recording date, aufnahmedatum, datum, fecha",
     "site": "site, centre, center, hospital, clinic, institution, klinik, zentrum, standort, "
     "centro",
     "task": "task, speech task, voice task, aufgabe, tarea, tâche",
@@ -56,7 +56,7 @@ _FILLERS = {
     "age": " ".join(
         [_OF_A_PERSON, "in en at recording visit exam time old m", *AGE_UNITS.values()]
     ),
-    "date": "of recording",
+    "date": "of recording visit exam examination session assessment appointment test",
     "site": "recording study id name code",
     "task": "name type",
     "visit": "id name number no",

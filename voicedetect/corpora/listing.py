@@ -30,7 +30,12 @@ def listed(paths: Sequence[Path], settings: Mapping[str, Any] | None = None) -> 
         return
     from voicedetect.corpora.manifest import Manifest  # pandas is slow to import
 
-    rows = [row for path in paths for row in Manifest(str(path), **(settings or {})).listing()]
+    rows = []
+    for path in paths:
+        own, notes = Manifest(str(path), **(settings or {})).listing()
+        rows += own
+        for note in notes:
+            log.info(note)
     tasks = frozenset(row["task"] for row in rows if row.get("task"))
     for row in rows:
         yield Listed(name := row.pop("path"), Path(name), row, tasks)

@@ -23,7 +23,12 @@ from voicedetect.corpora.headers import (
     unit_of,
 )
 from voicedetect.corpora.labels import HEALTHY, PATHOLOGICAL
-from voicedetect.corpora.manifest_sheet import check_one_label, column_notes, find_sheet
+from voicedetect.corpora.manifest_sheet import (
+    check_one_label,
+    check_visits_are_named,
+    column_notes,
+    find_sheet,
+)
 from voicedetect.corpora.paths import locate
 from voicedetect.corpora.selections import selections, split_folds
 from voicedetect.corpora.sheets import Sheet, plain
@@ -61,16 +66,18 @@ class Manifest(Reader):
     def read_for(self, cache: Cache, column: str | None) -> Corpus:
         return select_tasks(self._read(column), self.task)
 
-    def listing(self) -> list[dict[str, str]]:
-        """The recordings in the table's order, with those of `CARRIED` that it has."""
+    def listing(self) -> tuple[list[dict[str, str]], list[str]]:
+        """The recordings in the table's order, with those of `CARRIED` that it has; and notes."""
         kept = ("path", "start", "end", "duration", "channel", *CARRIED)
         headers = Headers((self.columns or {}) | {c: False for c in COLUMNS if c not in kept})
         headers.needed = ("path",)
         with (path := existing_path(str(self.path), "a manifest")).open("rb") as stream:
-            sheet, _ = find_sheet(path, stream, headers, self._tab())
+            sheet, notes = find_sheet(path, stream, headers, self._tab())
         sheet.keep([row for row, cell in enumerate(sheet.columns["path"]) if cell])
-        rows, _ = self._rows(sheet, path.parent, required=("speaker",))
-        return [{k: row[k] for k in ("path", *CARRIED) if k in sheet.columns} for row in rows]
+        check_visits_are_named(sheet, headers)
+        rows, more = self._rows(sheet, path.parent, required=("speaker",))
+        carried = [{k: row[k] for k in ("path", *CARRIED) if k in sheet.columns} for row in rows]
+        return carried, column_notes(sheet, headers) + notes + more
 
     def _tab(self) -> str | None:
         return None if self.tab is None else str(self.tab)

@@ -1,6 +1,7 @@
 """Finds a manifest's tab and columns, and says what it used and what it ignored."""
 
 import os
+import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import IO
@@ -19,6 +20,9 @@ _FITS: dict[str, Callable[[str], object]] = {
     "end": lambda cell: selections.seconds(cell) is not None,
     "channel": selections.channel_number,
 }
+_DATE_LIKE = re.compile(r"\b\d{1,4}[-./ ](\d{1,2}|[A-Za-z]{3,9})[-./ ]\d{2,4}\b")
+_OCCASIONS = {"pre", "post", "before", "after", "baseline", "follow", "followup"}
+_OF_A_VISIT = re.compile(r"visit|session|week|month|occasion")
 
 
 def find_sheet(
@@ -70,6 +74,24 @@ def check_one_label(sheet: Sheet, headers: Headers, words: dict[str, str]) -> No
         is_label = any(word in plain(name) for word in COLUMNS["label"])
         if is_label and any(a and b and a != b for a, b in zip(ours, theirs, strict=True)):
             raise several(sheet.source, "label", [sheet.headers["label"], name])
+
+
+def check_visits_are_named(sheet: Sheet, headers: Headers) -> None:
+    """Stops where an ignored column may tell apart what would be averaged as one visit."""
+    speakers = sheet.columns.get("speaker", [])
+    if {"date", "visit"} & {*sheet.columns, *headers.chosen}:
+        return
+    for name, column in sheet.unused.items():
+        if len(set(zip(speakers, column, strict=False))) == len(set(speakers)):
+            continue
+        words = {word for cell in column for word in re.findall(r"[^\W\d_]+", cell.casefold())}
+        has_dates = any(map(_DATE_LIKE.search, column))
+        if has_dates or words & _OCCASIONS or _OF_A_VISIT.search(plain(name)):
+            ours = "date" if has_dates else "visit"
+            raise UserError(
+                f"{sheet.source}: {name!r} may tell a speaker's visits apart. Add "
+                f"{setting(ours, name)}, or data.columns.{ours}=false if each has one visit."
+            )
 
 
 def column_notes(sheet: Sheet, headers: Headers) -> list[str]:

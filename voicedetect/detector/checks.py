@@ -32,11 +32,14 @@ class _Excess:
     margin: float
     objection: str
     task: str | None = None  # the only one for which it is checked
+    may_be_breath: bool = False
 
 
 _EXCESSES = {
     "flatness_db": _Excess(lambda facts, _: -facts.channel.crest_db, 1.5, _CLIPPED),
-    "noise_db": _Excess(lambda facts, heard_hz: facts.channel.noise_db(heard_hz), 2.0, _NOISY),
+    "noise_db": _Excess(
+        lambda facts, heard_hz: facts.channel.noise_db(heard_hz), 2.0, _NOISY, may_be_breath=True
+    ),
     # A vowel that cannot be held for long is a symptom.
     "shortness_db": _Excess(
         lambda facts, _: -10 * np.log10(facts.seconds),
@@ -50,13 +53,18 @@ _EXCESSES = {
         4.0,
         f"too noisy (hum or a fan fills the pauses; record in a quieter room, {_RETRAIN})",
         task="speech",
+        may_be_breath=True,
     ),
     "even_noise_db": _Excess(
-        lambda facts, heard_hz: facts.channel.even_noise_db(heard_hz), 0.0, _NOISY, task="vowel"
+        lambda facts, heard_hz: facts.channel.even_noise_db(heard_hz),
+        0.0,
+        _NOISY,
+        task="vowel",
+        may_be_breath=True,
     ),
     "echo_db": _Excess(
         lambda facts, _: -facts.channel.decay_db,
-        0.0,
+        0.5,
         f"too much echo (record nearer the microphone or in a softer room, {_RETRAIN})",
         task="speech",
     ),
@@ -152,7 +160,7 @@ class Limits:
             return f"wrong task (this is {_TASKS[heard]}; record {_TASKS[str(self.task)]})"
         for name, most in self.most.items():
             excess = _EXCESSES[name]
-            is_waived = excess.objection.startswith("too noisy") and _is_breath(facts, heard_hz)
+            is_waived = excess.may_be_breath and _is_breath(facts, heard_hz)
             if not is_waived and np.any(np.greater(excess.measure(facts, heard_hz), most)):
                 return excess.objection
         return self._strange_band(channel.bands_db)

@@ -1,4 +1,4 @@
-"""What a detector knows that its checkpoint must not tell: speakers' IDs and local paths.
+"""What a detector knows that its checkpoint must not tell: IDs, contours and local paths.
 
 They are kept in a second file beside it, which stays behind when the checkpoint is shared.
 """
@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from voicedetect.errors import UserError
+from voicedetect.errors import UserError, require
 from voicedetect.parts.stored import is_local_path
 from voicedetect.storage.atomic import atomic_file
 from voicedetect.storage.digests import fingerprint
@@ -23,7 +23,9 @@ def private_file(checkpoint: Path) -> Path:
 
 def write_private(checkpoint: Path, owner: object, content: dict[str, Any]) -> None:
     """`owner` ties the file to one detector, as every checkpoint may be named model.ckpt."""
-    with atomic_file(private_file(checkpoint)) as scratch:
+    file = private_file(checkpoint)
+    require(not is_damaged(checkpoint), f"{file} exists, and is not ours. Choose another name.")
+    with atomic_file(file) as scratch:
         scratch.touch(mode=0o600)
         scratch.write_text(json.dumps({**content, "seal": fingerprint(owner, content)}))
 

@@ -48,6 +48,7 @@ def with_figures(card: dict[str, Any], key: str, figures: dict[str, Any]) -> dic
     """What test speakers showed, which also stands beside the aim of any threshold."""
     if point := card.get("operating_point"):
         reached = {k: v for k, v in figures.items() if k.startswith(("sensitivity", "specificity"))}
+        reached |= {f"visit_{k}": v for k, v in figures.get("visits", {}).items() if k in reached}
         card = card | {"operating_point": point | {"on_test_speakers": reached}}
     return card | {key: figures}
 

@@ -26,7 +26,7 @@ def describe_decisions(detector: Detector, aim: Aim) -> dict[str, Any]:
     rule = rules if detector.others else detector.rule
     described: dict[str, Any] = {}
     if aim:
-        described["operating_point"] = {"aim": aim, **rule}
+        described["operating_point"] = {"aim": aim, **rule, "visits": detector.joining["rules"]}
     elif detector.rule:
         described["interval"] = rule
     return described | ({"task_weights": detector.joining["weights"]} if detector.others else {})

@@ -183,6 +183,8 @@ class Job:
             record |= metrics
             if not mp3_kbps:
                 figures = {name: metrics[name] for name in study.target.metrics}
+                if by_visit := metrics.get("visits"):
+                    figures["visits"] = {name: by_visit[name] for name in study.target.metrics}
                 fitted.detector.card = with_figures(fitted.detector.card, "tested", figures)
         config = {**self.config, "fold": self.fold, "mp3_kbps": mp3_kbps}
         _set_aside(self.folder(mp3_kbps))

@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from voicedetect.audio.copies import resembles_any
-from voicedetect.audio.excerpts import overlapping_pairs
+from voicedetect.audio.excerpts import anonymous, overlapping_pairs
 from voicedetect.corpora.speaker_ids import canonical_id
 from voicedetect.errors import UserError, require
 from voicedetect.storage.digests import fingerprint
@@ -25,13 +25,17 @@ def audio_digests(table: pd.DataFrame, identity: str | None) -> Digests:
     """Fit to share: they tell something only to whoever has the recordings."""
     salt = fingerprint(sorted(table["digest"]))
     audio = sorted(set(_salted(salt, "audio", table["digest"].tolist())))
-    likenesses = {"speckles": sorted(table["speckle"]), "landmarks": sorted(table["landmarks"])}
+    likenesses = {
+        "speckles": sorted(table["speckle"]),
+        "landmarks": sorted(map(anonymous, table["landmarks"])),
+    }
     return {"identity": identity, "salt": salt, "audio": audio, **likenesses}
 
 
 def speaker_digests(table: pd.DataFrame, salt: str) -> Digests:
-    """Private: anyone could try one ID after another on them."""
-    return {kind: sorted(set(values)) for kind, values in _by_id(table, salt).items()}
+    """Private: anyone could try one ID after another on them, or tell a speaker's pitch."""
+    by_id = {kind: sorted(set(values)) for kind, values in _by_id(table, salt).items()}
+    return by_id | {"landmarks": sorted(table["landmarks"])}
 
 
 def find_overlap(
@@ -51,7 +55,7 @@ def find_overlap(
     else:
         checked = _without_ids(set(trained["audio"]) <= set(audio), identities, same_speakers)
     recognised |= resembles_any(table["speckle"].tolist(), trained["speckles"])
-    known = trained.get("landmarks", [])  # format 1 has none
+    known = (trained | (speakers or {})).get("landmarks", [])  # format 1 has none
     for first, second in overlapping_pairs([*known, *table["landmarks"]]):
         if first < len(known) <= second:
             recognised.iloc[second - len(known)] = True

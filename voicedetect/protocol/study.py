@@ -16,6 +16,7 @@ from voicedetect.protocol.visits import visit_numbers
 from voicedetect.storage.digests import fingerprint
 
 BY_SITE = "site"
+_FEWEST_FOR_A_TASK, _FEWEST_OF_A_CLASS = 20, 5
 
 
 @dataclass(frozen=True)
@@ -117,7 +118,11 @@ def design_study(corpus: Corpus, target: Target, protocol: Protocol) -> Study:
     """Of a `labelled` corpus."""
     is_dealt = "fold" not in corpus.table and protocol.holdout is None and protocol.folds != BY_SITE
     target, reasons = target.for_cohort(corpus.table, int(protocol.folds) if is_dealt else 0)
-    study = _split(corpus := without(corpus, reasons), target, protocol)
+    corpus = without(corpus, reasons)
+    corpus = without(corpus, _rare_tasks(corpus.table, target))
+    if len(tasks := sorted(set(corpus.table["task"]))) < len(corpus.task.split(" + ")):
+        corpus = replace(corpus, task=" + ".join(tasks))
+    study = _split(corpus, target, protocol)
     tested = study.table[study.table["fold"] != folds.NEVER_TESTED]
     by_fold, needed = tested.groupby("fold")["label"], max(2, len(target.classes))
     return replace(
@@ -125,6 +130,17 @@ def design_study(corpus: Corpus, target: Target, protocol: Protocol) -> Study:
         pooled=study.pooled or bool(target.column and by_fold.nunique().min() < needed),
         family=fingerprint(_digest(corpus.table, target), asdict(replace(protocol, split_seed=0))),
     )
+
+
+def _rare_tasks(table: pd.DataFrame, target: Target) -> pd.Series:
+    """Beside other tasks, one with few speakers would get a poor model and an arbitrary weight."""
+    groups = target.groups(table["label"])
+    sizes = table.groupby(["task", groups])["speaker"].nunique().unstack(fill_value=0)
+    total = sizes.sum(axis=1)
+    is_rare = (total < _FEWEST_FOR_A_TASK) | (sizes.min(axis=1) < _FEWEST_OF_A_CLASS)
+    rare = set(sizes.index[is_rare & (total < total.max())])
+    reason = "of a task with too few speakers for a model of its own: "
+    return table["task"].map(lambda task: reason + task if task in rare else "")
 
 
 def _split(corpus: Corpus, target: Target, protocol: Protocol) -> Study:

@@ -88,17 +88,20 @@ def _weights(scores: np.ndarray, labels: pd.Series, target: Target) -> np.ndarra
     """Those with the least squared error, on the visits that have several tasks."""
     from scipy.optimize import minimize
 
-    several = (~np.isnan(scores[..., 0])).sum(1) > 1
-    weights = np.full(scores.shape[1], 0.5)
-    if several.sum() >= _FEWEST_VISITS:
+    present = ~np.isnan(scores[..., 0])
+    several, weights = present.sum(1) > 1, np.full(scores.shape[1], 0.5)
+    # A task that is seldom heard beside another cannot be weighed, and then has next to no say.
+    is_known = present[several].sum(0) >= _FEWEST_VISITS
+    if is_known.sum() > 1:
         ideal, counts = target.ideal_scores(labels[several]), target.weights(labels[several])
 
         def loss(trial: np.ndarray) -> float:
-            return np.log(
-                counts @ np.square(_joined(scores[several], trial) - ideal).sum(1) + 1e-12
-            )
+            errors = np.square(_joined(scores[several], trial) - ideal).sum(1)
+            return np.log(counts @ errors + 1e-12)
 
-        weights = minimize(loss, weights, bounds=[(_LEAST_WEIGHT, 1)] * len(weights)).x
+        bounds = [(_LEAST_WEIGHT, 1 if known else _LEAST_WEIGHT) for known in is_known]
+        weights = minimize(loss, weights, bounds=bounds).x
+        weights = np.where(is_known, weights / weights.max(), _LEAST_WEIGHT)
     return (weights / weights.sum()).round(4)
 
 

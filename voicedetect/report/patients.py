@@ -1,12 +1,14 @@
 """`predict --report`: one self-contained page, with a section for each speaker."""
 
 import math
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
+from voicedetect.corpora.sheets import plain
 from voicedetect.detector import Detector, Prediction
 from voicedetect.detector.visits import predictions_table
 from voicedetect.protocol.targets.base import Target
@@ -43,7 +45,7 @@ def write_patients_page(
         "trained_on": _trained_on(detector.card),
         "tested": _tested(detector.card, detector.target),
         "synthetic": detector.card["study"]["synthetic"],
-        "threshold": None if detector.others else detector.rule.get("threshold"),
+        "thresholds": _thresholds(detector),
         "has_measures": measures is not None,
         "has_reference": bool(detector.reference),
         "unchecked": any(prediction.status == "unchecked" for prediction in predictions),
@@ -54,14 +56,18 @@ def write_patients_page(
 def _speaker(
     name: str, visits: pd.DataFrame, recordings: pd.DataFrame, detector: Detector
 ) -> dict[str, Any]:
-    if (visits["date"] != "").all():
-        visits = visits.sort_values("date", kind="stable")
+    # Only dates, or else names such as 1 and 2, give an order. A row's place in a table does not.
+    when = visits["date"].replace("", None)
+    if when.isna().all():
+        when = visits["visit"].map(_place_in_time)
+    visits = visits.assign(when=when).sort_values("when", kind="stable")
     names = [
         ", ".join(filter(None, own)) or "Undated"
         for own in zip(visits["visit"], visits["date"], strict=True)
     ]
     visits, target = visits.assign(name=names), detector.target
-    scored = visits[visits["score"].notna()]
+    scored = visits[visits["score"].notna() & visits["when"].notna()]
+    has_course = len(scored) > 1 and scored["when"].nunique() > 1
     own = pd.concat(
         recordings[recordings["number"] == at].assign(occasion=visit)
         for at, visit in visits["name"].items()
@@ -69,10 +75,20 @@ def _speaker(
     return {
         "name": name,
         "visits": [_visit(row, own[own["number"] == at], target) for at, row in visits.iterrows()],
-        "course": embedded(png(course_figure(scored, target), DPI)) if len(scored) > 1 else "",
-        "change": _change(scored, target) if len(scored) > 1 and target.numeric else "",
+        "course": embedded(png(course_figure(scored, target), DPI)) if has_course else "",
+        "change": _change(scored, target) if has_course and target.numeric else "",
+        "unplaced": visits.loc[visits["when"].isna(), "name"].tolist() * (len(visits) > 1),
+        "latest": int(visits["when"].count()) - 1,
         "measures": _measure_pictures(own, detector),
     }
+
+
+def _place_in_time(name: str) -> float:
+    """Of a visit that is named like 2, V2, pre or post. NaN for any other, such as "6 weeks"."""
+    if found := re.fullmatch(r"(?:v|t|visit|session)?(\d+)", plain(name)):
+        return float(found[1])
+    starts = {"pre": -1.0, "before": -1.0, "baseline": -1.0, "post": 1e9, "after": 1e9}
+    return starts.get(re.sub(r"op$|treatment$|therapy$|surgery$", "", plain(name)), math.nan)
 
 
 def _visit(visit: pd.Series, recordings: pd.DataFrame, target: Target) -> dict[str, Any]:
@@ -105,7 +121,8 @@ def _visit(visit: pd.Series, recordings: pd.DataFrame, target: Target) -> dict[s
 def _change(visits: pd.DataFrame, target: Target) -> str:
     """The two errors are taken as independent, which errs towards seeing no change."""
     first, last = visits.iloc[0], visits.iloc[-1]
-    change, span = last["prediction"] - first["prediction"], target.scale[1] - target.scale[0]
+    span = target.scale[1] - target.scale[0]
+    change = float(number(last["prediction"], span)) - float(number(first["prediction"], span))
     towards = ("high", "low") if change > 0 else ("low", "high")
     reaches = (
         own[end] - own["prediction"] for own, end in zip((first, last), towards, strict=True)
@@ -135,6 +152,17 @@ def _measure_pictures(recordings: pd.DataFrame, detector: Detector) -> list[str]
         heading = (f"Task: {task}" if task else "") if is_scored else "Recordings without a score"
         pictures.append(embedded(png(measures_figure(named, reference, heading), DPI)))
     return pictures
+
+
+def _thresholds(detector: Detector) -> list[str]:
+    """Those that an aim has set, each with what it decides."""
+    rules = {
+        f"one recording{f' of {task}' * bool(detector.others)}": model.rule
+        for task, model in detector.by_task().items()
+    }
+    for tasks, rule in detector.joining.get("rules", {}).items():
+        rules[f"several{f' of {tasks}' * bool(detector.others)}"] = rule
+    return [f"{r['threshold']:.2f} for {what}" for what, r in rules.items() if "threshold" in r]
 
 
 def _trained_on(card: dict[str, Any]) -> str:

@@ -35,7 +35,14 @@ def describe_study(study: dict[str, Any]) -> str:
 
 
 def count_speakers(study: dict[str, Any]) -> str:
-    return _either([f"{n} {label}" for label, n in study["speakers"].items()], "and") + " speakers"
+    return (
+        _either([f"{n} {_named(label)}" for label, n in study["speakers"].items()], "and")
+        + " speakers"
+    )
+
+
+def _named(label: str) -> str:
+    return label if label[:1].isalpha() else f'"{label}"'
 
 
 def describe_left_out(left_out: dict[str, int]) -> list[str]:
@@ -51,7 +58,8 @@ def summary_text(summary: Summary) -> str:
     """For a terminal."""
     target = summary.target
     legend = f"Mean±SD over folds, {units(target.shown)}. A control sees one fact and no voice."
-    parts = [f"{describe_study(summary.study)}\n{legend}", _ranking_text(summary)]
+    left_out = describe_left_out(summary.study["left_out"]) * bool(target.column)
+    parts = ["\n".join([describe_study(summary.study), *left_out, legend]), _ranking_text(summary)]
     if summary.visits:
         parts += ["With one decision for each visit:", _ranking_text(summary.visits)]
     if target.output_shape:

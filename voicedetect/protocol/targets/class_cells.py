@@ -1,5 +1,6 @@
 """Which class each cell of a column means."""
 
+import logging
 import re
 from collections import Counter
 
@@ -8,11 +9,14 @@ import pandas as pd
 from voicedetect.corpora.base import ASKED
 from voicedetect.corpora.cells import word_of
 from voicedetect.corpora.labels import HEALTHY
-from voicedetect.errors import require
+from voicedetect.errors import require, some_of
 
 # "None" is absent from these, as it is a usual name for having no disorder.
 _UNKNOWN = {"", "na", "nan", "null", "unknown", "missing", "?"}
-_SEPARATOR = re.compile(r"(?<!\d),|,(?!\d)|[;|]|\s\+\s")
+_UNCHOSEN = "not among target.classes"
+_SEPARATOR = re.compile(r"(?<!\d),|,(?!\d)|[;|]|\s(?:[+/&]|and|und)\s")
+
+log = logging.getLogger(__name__)
 
 
 def read_classes(
@@ -41,12 +45,17 @@ def read_classes(
             parts, alone[word] = [word], alone.get(word, cell)
         found = {(chosen or alone).get(part) for part in parts}
         if not (named := sorted(filter(None, found))):
-            return "", "not among target.classes"
+            return "", _UNCHOSEN
         if len(named) > 1 or (None in found and not keep_several):
             return "", f"several values of {column}"
         return named[0], ""
 
     meanings = {cell: meaning(cell) for cell in sorted(counted)}
+    met = {part for cell in counted for part in [word_of(cell), *_parts(cell)]}
+    if absent := [value for own in members.values() for value in own if word_of(value) not in met]:
+        log.warning("No recording has the %s %s.", column, some_of(absent))
+    if unchosen := [cell for cell, _ in counted.most_common() if meanings[cell][1] == _UNCHOSEN]:
+        log.info("Not among target.classes: %s.", some_of([*map(repr, unchosen)], 6))
     return cells.map(lambda cell: meanings[cell][0]), cells.map(lambda cell: meanings[cell][1])
 
 

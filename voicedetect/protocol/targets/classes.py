@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -67,7 +68,7 @@ class Classes(Target):
             to_train_on = sizes.sub(in_folds.groupby("label").max(), fill_value=0)[sizes.index]
         fewest = max(folds, _FEWEST_TO_TRAIN_ON + 2)
         small = sizes.index[(sizes < fewest) | (to_train_on < _FEWEST_TO_TRAIN_ON)]
-        names = self.classes or sorted(sizes.index, key=lambda n: (n != "healthy", n.casefold()))
+        names = self.classes or sorted(sizes.index, key=_order)
         kept = {name: self.members.get(name, [name]) for name in names if name not in small}
         counted = some_of([f"{name} ({count})" for name, count in sizes.items()], 12)
         require(
@@ -160,3 +161,8 @@ def _members(classes: Any) -> dict[str, list[str]]:
     members = {str(name).strip(): [str(value).strip() for value in own] for name, own in groups}
     require(len(members) == len(groups), "target.classes names a class twice.")
     return members
+
+
+def _order(name: str) -> tuple[bool, str]:
+    """Healthy first, and 2 before 10."""
+    return name != "healthy", re.sub(r"\d+", lambda digits: digits[0].zfill(12), name.casefold())

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 COVERAGE = 0.9
 _FAR = 2.5  # standard deviations
 _NOTICEABLE = 0.1  # of the scale
-_FEWEST_FOR_A_SLOPE = 50  # speakers
+_FEWEST_FOR_A_SLOPE, _FEWEST_FOR_AN_INTERVAL = 50, 9  # speakers
 
 
 class Rating(Target):
@@ -37,8 +37,14 @@ class Rating(Target):
     shown = ("pearson", "spearman", "concordance", "mae", "coverage")
     metrics = (*shown, "bias")
 
-    def __init__(self, column: str | None = None, scale: Sequence[float] | None = None) -> None:
+    def __init__(
+        self,
+        column: str | None = None,
+        scale: Sequence[float] | None = None,
+        is_stated: bool = True,
+    ) -> None:
         self.column = "label" if column is None else str(column)
+        self.is_stated = is_stated
         if scale is not None:
             is_pair = isinstance(scale, list | tuple) and len(scale) == 2
             require(is_pair, "target.scale must be [lowest,highest].")
@@ -66,16 +72,18 @@ class Rating(Target):
             f"{self.column} must hold numbers, and has {listed}. Mend or empty those cells, or use "
             "target=classes.",
         )
+        self._check_scale(table.assign(label=values)[~lacking])
         return values, lacking.map({True: f"no {self.column}", False: ""})
 
-    def for_cohort(self, table: pd.DataFrame, folds: int) -> tuple[Target, pd.Series]:
-        outside = table[~table["label"].between(*self.scale)]
+    def _check_scale(self, table: pd.DataFrame) -> None:
+        # Where the scale is only the training speakers' range, others may lie somewhat beyond it.
+        slack = 0 if self.is_stated else self.scale[1] - self.scale[0]
+        outside = table[~table["label"].between(self.scale[0] - slack, self.scale[1] + slack)]
         listed = some_of([f"{row.label:g} (for {row.path})" for row in outside.itertuples()], 3)
         require(
             outside.empty,
             f"{self.column} has values outside target.scale: {listed}. Mend or empty those cells.",
         )
-        return super().for_cohort(table, folds)
 
     def for_training(self, labels: pd.Series) -> Target:
         require(
@@ -83,7 +91,9 @@ class Rating(Target):
             f"All training speakers have the same {self.column}, so there is nothing to learn.",
         )
         is_given = math.isfinite(self._unit)
-        return self if is_given else Rating(self.column, [labels.min(), labels.max()])
+        return (
+            self if is_given else Rating(self.column, [labels.min(), labels.max()], is_stated=False)
+        )
 
     def groups(self, labels: pd.Series) -> pd.Series:
         return labels.map(lambda _: self.classes[0])
@@ -117,6 +127,8 @@ class Rating(Target):
         if scored["speaker"].nunique() >= _FEWEST_FOR_A_SLOPE and at[0] < at[1] and errors.any():
             line = np.polyfit(values.clip(*at), errors / errors.mean(), 1)
             shape = np.polyval(line, at).clip(0.5)
+        if scored["speaker"].nunique() < _FEWEST_FOR_AN_INTERVAL:
+            return {"at": [0], "reach": [self.scale[1] - self.scale[0]]}
         size = covering(errors / np.interp(values, at, shape), scored["speaker"], COVERAGE)
         return {"at": at.tolist(), "reach": (size * shape).tolist()}
 
