@@ -12,7 +12,8 @@ defaults:
   - override hydra/hydra_logging: stderr
   - override hydra/job_logging: stderr
 
-cohort: balanced          # balanced, balanced_sex, matched or all
+cohort: null              # balanced, balanced_sex, matched or all; balanced unless weighted
+weighting: none           # age_sex weights the speakers so that age and sex say nothing
 speakers_per_class: null  # draw at most this many
 skip_unusable: false      # true leaves out unusable recordings, on the record
 folds: 5                  # or site, to test on each site in turn

@@ -146,9 +146,7 @@ def test_a_checkpoint_alone_gives_away_no_id_and_no_path(voices, tiny_encoders, 
         (tmp_path / "model.ckpt").read_bytes(),
         torch.load(tmp_path / "model.ckpt")["training_audio"]["salt"],
     )
-    guesses = _by_id(
-        pd.DataFrame({"speaker": list(map(str, range(3001))), "digest": ""}), salt
-    )
+    guesses = _by_id(pd.DataFrame({"speaker": list(map(str, range(3001))), "digest": ""}), salt)
     private = (tmp_path / "model.private.json").read_text()
     assert sum(guess in private for guess in guesses["speakers"]) == 12
     assert not any(guess.encode() in content for guess in guesses["speakers"])

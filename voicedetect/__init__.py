@@ -7,7 +7,14 @@ from voicedetect.version import VERSION
 
 if TYPE_CHECKING:
     from voicedetect.detector.detector import Detector
-    from voicedetect.experiment.api import Results, cross_validate, evaluate, extract, fit
+    from voicedetect.experiment.api import (
+        Results,
+        calibrate,
+        cross_validate,
+        evaluate,
+        extract,
+        fit,
+    )
     from voicedetect.experiment.contracts import check
     from voicedetect.frontends.scattering import Scattering
 
@@ -15,6 +22,7 @@ __all__ = [
     "Detector",
     "Results",
     "Scattering",
+    "calibrate",
     "check",
     "cross_validate",
     "evaluate",

@@ -1,7 +1,7 @@
 """voicedetect evaluate"""
 
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import hydra
 from omegaconf import DictConfig
@@ -10,6 +10,9 @@ from voicedetect.cli import hydra_app
 from voicedetect.cli.memory import importing
 from voicedetect.errors import require
 from voicedetect.experiment import configs
+
+if TYPE_CHECKING:
+    from voicedetect.detector import Detector
 
 
 def main(arguments: list[str]) -> int:
@@ -26,14 +29,11 @@ def evaluate(config: dict[str, Any], own_folder: bool) -> None:
     require(config["checkpoint"], "Set checkpoint to a model.ckpt that training wrote.")
 
     with importing():
-        from voicedetect.detector import Detector
         from voicedetect.experiment.evaluation import Evaluation
         from voicedetect.results.summary import write_summaries
         from voicedetect.results.wording import summary_text
 
-    local = [config["local"]] if isinstance(config["local"], str) else config["local"] or []
-    detector = Detector.load(config["checkpoint"], allow=config["allow"] or (), local=local)
-    evaluation = Evaluation.plan(detector, config)
+    evaluation = Evaluation.plan(load_detector(config), config)
     out = Path(config["out"] or "outputs").expanduser()
     folder = out if config["out"] and not own_folder else out / evaluation.name
     evaluation.run(out, folder)
@@ -44,3 +44,10 @@ def evaluate(config: dict[str, Any], own_folder: bool) -> None:
         f"\nLeft out {evaluation.speakers_left_out} training speaker(s), recognised "
         f"{evaluation.checked}.\nPredictions: {folder / 'predictions.csv'}"
     )
+
+
+def load_detector(config: dict[str, Any]) -> "Detector":
+    from voicedetect.detector import Detector
+
+    local = [config["local"]] if isinstance(config["local"], str) else config["local"] or []
+    return Detector.load(config["checkpoint"], allow=config["allow"] or (), local=local)

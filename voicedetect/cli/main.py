@@ -13,6 +13,7 @@ from voicedetect.version import VERSION
 COMMANDS = {
     "train": "train and test systems: train -m feature=wsn,mfcc_delta fold=0,1,2,3,4",
     "evaluate": "score a checkpoint on a corpus: evaluate checkpoint=FILE data=hupa data.path=DIR",
+    "calibrate": "adapt a checkpoint to a site: calibrate CHECKPOINT data=... out=DIR",
     "predict": "score recordings, as CSV: predict CHECKPOINT FILE_FOLDER_OR_MANIFEST...",
     "measure": "Praat's clinical measures, as CSV: measure FILE_FOLDER_OR_MANIFEST...",
     "inspect": "show a corpus and all its problems: inspect data=manifest data.path=my.csv",

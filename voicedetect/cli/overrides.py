@@ -111,6 +111,7 @@ def _override(text: str) -> str | None:
         return None if value.lower() in ("null", "false") else f"{key}={value}"
     if key in ("data", "feature", "target", "fold"):
         return f"{key}={value}"
+    key = re.sub(r"^data\.corpora\.\w+\.", "data.", key)  # one of several has the same settings
     if written.startswith(("trainer.", "tune.")):  # any such setting, without Hydra's +
         return f"++{text}"
     if _NAME.fullmatch(key) and equals:

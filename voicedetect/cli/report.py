@@ -34,6 +34,7 @@ def main(arguments: list[str]) -> int:
 
     from voicedetect.report.page import write_report
     from voicedetect.report.tables import Layout
+    from voicedetect.results.adjusted import METRICS
     from voicedetect.results.folder import holds_results
     from voicedetect.results.summary import summarise
 
@@ -43,6 +44,7 @@ def main(arguments: list[str]) -> int:
         )
     summaries = summarise(*outs)
     known = list(dict.fromkeys(name for summary in summaries for name in summary.target.metrics))
+    known += METRICS if any(summary.target.positive for summary in summaries) else []
     metrics = [name.strip() for typed in options.metrics for name in typed.split(",")]
     metrics = [name if name in known else name.lower() for name in metrics]
     unknown = [name for name in metrics if name not in known]

@@ -94,7 +94,9 @@ def usable(corpus: Corpus, skip_unusable: bool) -> Corpus:
 
 
 def widest_bandwidth(table: pd.DataFrame) -> int:
-    return min(FULL_BAND_HZ, int(table["rate"].max()) // 2)
+    """Of several corpora, the one that they have in common."""
+    rates = table.groupby("corpus")["rate"].max() if "corpus" in table else [table["rate"].max()]
+    return min(FULL_BAND_HZ, int(min(rates)) // 2)
 
 
 def check_bandwidth(table: pd.DataFrame, bandwidth_hz: int) -> None:

@@ -1,7 +1,7 @@
 """What a detector can judge: recordings like those it was trained on, or was shown to withstand."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
@@ -133,6 +133,22 @@ class Limits:
                 (side * (_upper_limit(side * bands, speakers) + _BAND_MARGIN_DB)).round(1).tolist()
                 for side in (-1, 1)
             ],
+        )
+
+    def widened(self, other: Self) -> Self:
+        """Admits what either does, for the same task."""
+        most = {k: np.maximum(v, other.most.get(k, v)).tolist() for k, v in self.most.items()}
+        bands = None
+        if self.bands_db and other.bands_db:
+            lowest, highest = np.array([self.bands_db, other.bands_db]).swapaxes(0, 1)
+            bands = [lowest.min(0).tolist(), highest.max(0).tolist()]
+        return replace(
+            self,
+            bandwidth_hz=min(self.bandwidth_hz, other.bandwidth_hz),
+            kbps=min(self.kbps, other.kbps),
+            plateau=max(self.plateau, other.plateau),
+            bands_db=bands,
+            most=most,
         )
 
     def plain(self) -> dict[str, Any]:

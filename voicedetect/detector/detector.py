@@ -82,6 +82,8 @@ class Detector(nn.Module):
         # Digests, by which an evaluation recognises them. The speakers' stay out of checkpoints.
         self.training_audio: dict[str, Any] = {}
         self.training_speakers: dict[str, Any] | None = None
+        self.calibration_audio: list[dict[str, Any]] = []
+        self.calibration_speakers: list[dict[str, Any] | None] = []
 
     @classmethod
     def load(
@@ -107,7 +109,9 @@ class Detector(nn.Module):
             detector.others.extend(cls._from_plain(own, paths) for own in content["others"])
             detector.card, detector.training_audio = content["card"], content["training_audio"]
             detector.training_speakers = private.get("speakers", content.get("training_speakers"))
-            detector.joining = content["joining"]
+            detector.joining, heard = content["joining"], content["calibration_audio"]
+            detector.calibration_audio = heard
+            detector.calibration_speakers = private.get("calibrations", [None] * len(heard))
             detector.load_state_dict(content["state"])
         except UserError as error:
             raise UserError(f"{path}: {error}") from error
@@ -126,8 +130,10 @@ class Detector(nn.Module):
             "state": {name: value.cpu() for name, value in self.state_dict().items()},
             "card": without_local_paths(self.card),
             "training_audio": self.training_audio,
+            "calibration_audio": self.calibration_audio,
         }
-        write_private(file, _owner(content), {"speakers": self.training_speakers, "paths": paths})
+        speakers = {"speakers": self.training_speakers, "calibrations": self.calibration_speakers}
+        write_private(file, _owner(content), speakers | {"paths": paths})
         write_checkpoint(file, content)
 
     def digest(self) -> str:

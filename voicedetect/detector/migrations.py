@@ -20,7 +20,7 @@ def _from_format_1(content: Content) -> Content:
         "preparation": {**content["preparation"], "find_voice": False, "low_cut_hz": 0}
     }
     known: Content = {"training_audio": audio, "training_speakers": speakers, "limits": None}
-    known |= {"task": "", "others": [], "joining": {}, "reference": {}}
+    known |= {"task": "", "others": [], "joining": {}, "reference": {}, "calibration_audio": []}
     deciding = {"target": {"part": "pathology"}, "rule": {"threshold": float(content["threshold"])}}
     return content | parts | known | deciding | {"card": card}
 

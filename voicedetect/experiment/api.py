@@ -120,6 +120,20 @@ def evaluate(
         return _results(summary, sorted(names, key=len))
 
 
+def calibrate(
+    detector: Detector | str | os.PathLike[str],
+    data: Recordings | None = None,
+    *,
+    settings: Settings = None,
+) -> Detector:
+    """A copy of the detector, adapted to the site of these few speakers, who may all be healthy."""
+    from voicedetect.experiment.calibration import calibrated
+
+    config, reader = compose_keywords("calibrate", data, settings or {})
+    loaded = detector if isinstance(detector, Detector) else Detector.load(detector)
+    return calibrated(loaded, config, reader)
+
+
 @torch.no_grad()
 def extract(
     recordings: sources.Source | Iterable[sources.Source],

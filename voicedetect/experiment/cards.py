@@ -4,6 +4,8 @@ import math
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
+
 from voicedetect.detector.checkpoint import (
     FORMAT_VERSION,
     is_whole,
@@ -11,7 +13,12 @@ from voicedetect.detector.checkpoint import (
     write_checkpoint,
 )
 from voicedetect.protocol.targets.base import Target
+from voicedetect.results.adjusted import METRICS, adjusted_figures, misjudged, weights_by_row
+from voicedetect.results.subgroups import subgroups
 from voicedetect.results.summary import Summary
+from voicedetect.results.system_result import SystemResult
+
+_ENDS = ("", "_low", "_high")
 
 
 def update_final_cards(out: Path, summary: Summary) -> None:
@@ -29,6 +36,7 @@ def update_final_cards(out: Path, summary: Summary) -> None:
                 if summary.visits
                 else {}
             ),
+            **by_age(row, summary.unadjusted, misjudged(summary.subgroups, system.name, target)),
             f"controls_{target.headline}": {
                 control.name: _plain(control.mean(target.headline))
                 for control in summary.results.controls
@@ -53,8 +61,31 @@ def with_figures(card: dict[str, Any], key: str, figures: dict[str, Any]) -> dic
     return card | {key: figures}
 
 
+def by_age(figures: Any, obstacle: str, groups: list[str]) -> dict[str, Any]:
+    if METRICS[0] not in figures:
+        return {}
+    adjusted = {name + end: _plain(figures[name + end]) for name in METRICS for end in _ENDS}
+    return ({"not_adjusted": obstacle} if obstacle else adjusted) | {"mostly_misjudged": groups}
+
+
+def of_one_fold(
+    tables: dict[str, pd.DataFrame], metrics: dict[str, Any], target: Target
+) -> dict[str, Any]:
+    figures = {name: metrics[name] for name in target.metrics}
+    if by_visit := metrics.get("visits"):
+        figures["visits"] = {name: by_visit[name] for name in target.metrics}
+    if not target.positive:
+        return figures
+    tested = tables["predictions"].assign(row=range(len(tables["predictions"])))
+    weights, obstacle = weights_by_row(tested)
+    groups = subgroups([SystemResult("", "", {}, pd.DataFrame(), tested)], target)
+    return figures | by_age(
+        adjusted_figures(tested, weights, target), obstacle, misjudged(groups, "", target)
+    )
+
+
 def _with_intervals(row: Any, target: Target) -> dict[str, float | None]:
-    return {m + end: _plain(row[m + end]) for m in target.metrics for end in ("", "_low", "_high")}
+    return {m + end: _plain(row[m + end]) for m in target.metrics for end in _ENDS}
 
 
 def _plain(value: float) -> float | None:

@@ -26,7 +26,7 @@ SETTINGS = (
     *("cohort", "speakers_per_class", "skip_unusable", "folds", "fold", "holdout", "mp3_kbps"),
     *("seed", "split_seed", "objective", "logger", "table", "out", "cache_dir"),
     *("checkpoint", "allow", "same_speakers", "try_degradations", "own_folder", "local"),
-    *("cache_gb", "threshold", "tune", "reference_ranges"),
+    *("cache_gb", "threshold", "tune", "reference_ranges", "weighting"),
 )
 _MODEL_KEYS = ("name", "view", "classifier", "fit")
 

@@ -13,6 +13,7 @@ from filelock import FileLock
 from voicedetect.corpora.base import TASKS
 from voicedetect.parts.stored import flatten, without_local_paths
 from voicedetect.protocol.targets.rates import weighted_roc
+from voicedetect.results.adjusted import METRICS
 from voicedetect.results.summary import Summary
 from voicedetect.results.system_result import CONTROL_PREFIX, SystemResult
 from voicedetect.storage.digests import fingerprint
@@ -75,7 +76,8 @@ def _study_config(study: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _figures(summary: Summary, row: pd.Series) -> dict[str, Any]:
-    return {name + end: row[name + end] for name in summary.target.metrics for end in _ENDS}
+    names = [name + end for name in (*summary.target.metrics, *METRICS) for end in _ENDS]
+    return {name: row[name] for name in names if name in row}
 
 
 def _log_charts(run: Any, summary: Summary, result: SystemResult) -> None:

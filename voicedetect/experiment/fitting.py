@@ -23,6 +23,7 @@ from voicedetect.parts import Spec
 from voicedetect.protocol.folds import Split, assign_folds, check_training_side, split_fold
 from voicedetect.protocol.targets.base import Target
 from voicedetect.protocol.visits import visit_names
+from voicedetect.protocol.weights import fit_weights
 from voicedetect.results.files import LEADING_COLUMNS, prediction_columns
 from voicedetect.storage.cache import Cache
 from voicedetect.training.datamodule import VoiceDataModule
@@ -150,7 +151,14 @@ class Runner:
         fit: Fit = how.build(Fit)
         extractor = self._extractor(detector, setup, revisits=bool(fit.batch_size))
         fit.attach(extractor).seed = system.seed
-        split = split_fold(table, fold, fit.validation_share, system.recipe.split_seed or 0)
+        training = table[table["fold"] != fold]
+        weights = fit_weights(training, detector.target, system.recipe.weighting)
+        split = split_fold(
+            training.assign(weight=weights),
+            fold,
+            fit.validation_share,
+            system.recipe.split_seed or 0,
+        )
         augmentation = system.recipe.augmentation
         data = VoiceDataModule(split, extractor, fit.batch_size, augmentation, seed=system.seed)
         log = run_fit(fit, data, setup)

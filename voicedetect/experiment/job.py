@@ -16,7 +16,7 @@ from voicedetect.clinical.reference import reference_ranges
 from voicedetect.detector import Detector, private
 from voicedetect.detector.checkpoint import is_whole
 from voicedetect.errors import require
-from voicedetect.experiment.cards import with_figures
+from voicedetect.experiment.cards import of_one_fold, with_figures
 from voicedetect.experiment.dashboard import run_config
 from voicedetect.experiment.deciding import describe_decisions, fit_decisions, needs_out_of_fold
 from voicedetect.experiment.fitting import Fitted, Runner
@@ -182,9 +182,7 @@ class Job:
             )
             record |= metrics
             if not mp3_kbps:
-                figures = {name: metrics[name] for name in study.target.metrics}
-                if by_visit := metrics.get("visits"):
-                    figures["visits"] = {name: by_visit[name] for name in study.target.metrics}
+                figures = of_one_fold(tables, metrics, study.target)
                 fitted.detector.card = with_figures(fitted.detector.card, "tested", figures)
         config = {**self.config, "fold": self.fold, "mp3_kbps": mp3_kbps}
         _set_aside(self.folder(mp3_kbps))

@@ -18,7 +18,7 @@ from voicedetect.models.base import Classifier, Estimator
 from voicedetect.parts import Spec, describe
 from voicedetect.parts.registry import BUILT_IN, path_of
 
-Recordings: TypeAlias = str | os.PathLike[str] | pd.DataFrame | Reader
+Recordings: TypeAlias = str | os.PathLike[str] | pd.DataFrame | Reader | Mapping[str, Any]
 Feature = str | FrontEnd | type[FrontEnd] | None
 Model = str | type[Classifier] | None
 Settings = Mapping[str, Any] | None
@@ -37,6 +37,11 @@ def compose_keywords(
     values = {key.lstrip("+"): value for key, value in settings.items()}
     groups = {k: values.pop(k) for k in _GROUPS if isinstance(values.get(k, 0), str | None)}
     own = _own_parts(values, groups)
+    if isinstance(data, Mapping):
+        groups["data"], own["data.corpora"] = (
+            "several",
+            {name: _corpus(one) for name, one in data.items()},
+        )
     if data is not None:
         groups.setdefault("data", "manifest")
     if isinstance(data, str | os.PathLike):
@@ -65,7 +70,10 @@ def compose_keywords(
         require(not given, f"Give {', '.join(given)} to {type(data).__name__} itself.")
         plain["data"] = _as_config(describe(data))
         return plain, data
-    require(data is None or "data.path" in own, "Give the data as a path, a DataFrame or a Reader.")
+    require(
+        data is None or own.keys() & {"data.path", "data.corpora"},
+        "Give the data as a path, a DataFrame or a Reader.",
+    )
     return plain, None
 
 
@@ -93,6 +101,11 @@ def _own_parts(values: dict[str, Any], groups: dict[str, Any]) -> dict[str, Any]
             "model.classifier": {"_target_": path_of(model)},
         }
     return own
+
+
+def _corpus(data: Any) -> dict[str, Any]:
+    require(isinstance(data, str | os.PathLike | Reader), "Give each corpus as a path or a Reader.")
+    return _as_config(describe(data if isinstance(data, Reader) else Manifest(os.fspath(data))))
 
 
 def _as_config(spec: Spec) -> dict[str, Any]:

@@ -28,6 +28,7 @@ class Recipe:
     trainer: Spec
     callbacks: Spec
     try_degradations: bool
+    weighting: str
     aim: Spec  # of the threshold
     tune: Spec  # by key, the values among which each fold chooses
     seed: int | None
@@ -49,7 +50,8 @@ class Recipe:
             "seed": self.seed,
             "split_seed": self.split_seed,
         }
-        asked = {"threshold": self.aim.settings, "tune": self.tune.settings}
+        asked: dict[str, Any] = {"threshold": self.aim.settings, "tune": self.tune.settings}
+        asked["weighting"] = self.weighting != "none" and self.weighting
         plain = json.loads(json.dumps(settings | {k: v for k, v in asked.items() if v}))
         return with_values(plain, dict.fromkeys(self.tune.settings, "tuned"))
 

@@ -16,6 +16,7 @@ from voicedetect.parts import Spec
 from voicedetect.parts.registry import is_imported, trust
 from voicedetect.parts.stored import with_part_names
 from voicedetect.protocol.study import Protocol
+from voicedetect.protocol.weights import WEIGHTINGS
 from voicedetect.storage.cache import DEFAULT_LIMIT_GB, Cache
 from voicedetect.storage.digests import fingerprint
 
@@ -36,7 +37,10 @@ class Data:
 def read_data(config: Config, reader: Reader | None = None) -> Data:
     skip_unusable = config.get("skip_unusable", True)
     require(isinstance(skip_unusable, bool), "skip_unusable must be true or false.")
-    protocol = Protocol(**{f.name: config[f.name] for f in fields(Protocol) if f.name in config})
+    given = {f.name: config[f.name] for f in fields(Protocol) if f.name in config}
+    is_drawn = config.get("weighting", "none") == "none" or given.get("speakers_per_class")
+    given["cohort"] = given.get("cohort") or ("balanced" if is_drawn else "all")
+    protocol = Protocol(**given)
     reader = reader or read_spec(config, "data").build(Reader)
     key = fingerprint(config["data"], skip_unusable)
     return Data(
@@ -53,6 +57,7 @@ def read_recipe(config: Config) -> Recipe:
     require_between("seed", config["seed"], 0, 2**32 - 1)
     augment, tries = config["augment"], config["try_degradations"]
     require(isinstance(tries, bool | None), "try_degradations must be true, false or null.")
+    require(config["weighting"] in WEIGHTINGS, f"weighting must be {' or '.join(WEIGHTINGS)}.")
     return Recipe(
         feature=_name(config, "feature"),
         model=_name(config, "model"),
@@ -67,7 +72,8 @@ def read_recipe(config: Config) -> Recipe:
         trainer=Spec("trainer"),
         callbacks=Spec("callbacks"),
         try_degradations=bool(augment) if tries is None else tries,
-        aim=Spec.of("threshold", _aim(config)),
+        weighting=config["weighting"],
+        aim=Spec.of("threshold", read_aim(config)),
         tune=Spec("tune"),
         seed=config["seed"],
         split_seed=config["split_seed"],
@@ -126,7 +132,7 @@ def targets(settings: Any) -> Iterator[str]:
         yield from targets(value)
 
 
-def _aim(config: Config) -> dict[str, float]:
+def read_aim(config: Config) -> dict[str, float]:
     aim = {rate: share for rate, share in section(config, "threshold").items() if share is not None}
     require(
         len(aim) < 2 and aim.keys() <= {"sensitivity", "specificity"},

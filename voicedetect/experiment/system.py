@@ -87,6 +87,7 @@ class System:
         self.recipe = replace(
             asked,
             target=describe(study.target),
+            weighting="none" if study.target.numeric else asked.weighting,
             frontend=describe(frontend),
             # A vector is its own example, whatever the view's settings.
             view=Spec(asked.view.part) if _is_passed_on(frontend, view) else describe(view),

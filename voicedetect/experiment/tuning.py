@@ -9,6 +9,7 @@ from voicedetect.errors import require
 from voicedetect.experiment import configs
 from voicedetect.experiment.request import Config, section
 from voicedetect.parts.stored import flatten, without_local_paths
+from voicedetect.protocol.weights import fit_weights
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -47,13 +48,15 @@ def read_tuning(config: Config) -> tuple[dict[str, list[Any]], list[dict[str, An
 
 
 def choose(runner: "Runner", system: "System", training: "pd.DataFrame") -> Choice:
-    """The first candidate with the best headline out of fold."""
+    """The first candidate with the best headline out of fold, weighted as the fit is."""
     if not system.candidates:
         return Choice(system, None, {})
     target, tried = system.study.target, []
+    weights = fit_weights(training, target, system.recipe.weighting)[None]
     for values, candidate in system.candidates:
         scored = runner.out_of_fold(candidate, training)
-        tried.append((target.measure(scored)[target.headline], values, candidate, scored))
+        merit = float(target.measure_resamples(scored, weights)[target.headline][0])
+        tried.append((None if math.isnan(merit) else merit, values, candidate, scored))
     _, values, best, scored = max(tried, key=lambda own: -math.inf if own[0] is None else own[0])
     record = {"tuned": values, "tuning": [{**own, target.headline: m} for m, own, *_ in tried]}
     return Choice(best, scored, without_local_paths(record))

@@ -21,6 +21,7 @@ from voicedetect.parts import Spec
 from voicedetect.parts.stored import with_values
 from voicedetect.protocol.study import Study, design_study
 from voicedetect.protocol.targets.base import Target
+from voicedetect.protocol.weights import adjustment
 from voicedetect.results.summary import require_room_for_summaries
 from voicedetect.storage.digests import fingerprint
 from voicedetect.training.feature_cache import ExampleMemory
@@ -54,7 +55,7 @@ class Workspace:
         options = TrainerOptions.read(config, callbacks)
         out, mp3_rates = request.read_out(config), request.read_mp3_rates(config)
         require_room_for_summaries(out)
-        study = self._study(data, target, quiet)
+        study = self._study(data, target, config["weighting"] != "none", quiet)
         system, objective = self._system(config, study, options), config["objective"]
         require(
             objective in (None, *study.target.metrics),
@@ -99,7 +100,7 @@ class Workspace:
             self._systems[key] = System(recipe, study, options, candidates)
         return self._systems[key]
 
-    def _study(self, data: request.Data, target: Spec, quiet: bool) -> Study:
+    def _study(self, data: request.Data, target: Spec, is_weighted: bool, quiet: bool) -> Study:
         key = (data.key, astuple(data.protocol), target)
         if key in self._studies:
             return self._studies[key]
@@ -113,6 +114,12 @@ class Workspace:
         )
         if not quiet:
             announce(study)
+            if (
+                is_weighted
+                and not study.target.numeric
+                and (why := adjustment(study.table).obstacle)
+            ):
+                log.warning("weighting=age_sex only balances the classes here: %s.", why)
             if "fold" in corpus.table and (cohort := data.protocol.cohort) not in (
                 "balanced",
                 "all",

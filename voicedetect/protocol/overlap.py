@@ -44,12 +44,20 @@ def find_overlap(
     table: pd.DataFrame,
     identity: str | None,
     same_speakers: bool | None,
+    is_training_set: bool = True,
 ) -> Overlap:
-    """`speakers` is None for a checkpoint that came without its private file."""
+    """`speakers` is None for a checkpoint that came without its private file.
+
+    `same_speakers=false` may be true of the training set and not of a calibration's.
+    """
     audio = _salted(trained["salt"], "audio", table["digest"].tolist())
     recognised = pd.Series(audio, index=table.index).isin(trained["audio"])
     identities = identity, trained["identity"]
     if speakers:
+        is_same = set(_by_id(table, trained["salt"])["pairs"]) & set(speakers["pairs"]) or (
+            identity and len(set(identities)) == 1
+        )
+        same_speakers = None if is_same and not is_training_set else same_speakers
         by_id, checked = _with_ids(trained, speakers, table, identities, same_speakers)
         recognised |= by_id
     else:
@@ -119,7 +127,7 @@ def _without_ids(
 
 
 def _by_id(table: pd.DataFrame, salt: str) -> dict[str, list[str]]:
-    speakers = [canonical_id(speaker) for speaker in table["speaker"]]
+    speakers = [canonical_id(speaker) for speaker in table.get("id_in_corpus", table["speaker"])]
     pairs = list(zip(table["digest"].tolist(), speakers, strict=True))
     return {"speakers": _salted(salt, "speakers", speakers), "pairs": _salted(salt, "pairs", pairs)}
 

@@ -1,6 +1,6 @@
 """One decision per visit: the mean of each task's scores, then a weighted mean of the tasks."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from itertools import combinations
 from typing import Any
 
@@ -48,19 +48,39 @@ def decide_visits(table: pd.DataFrame, target: Target, joining: Joining) -> pd.D
 def fit_joining(scored: pd.DataFrame, target: Target, aim: Aim) -> Joining:
     """From out-of-fold scores."""
     visits, tasks, scores = _gathered(scored, target)
-    present = ~np.isnan(scores[..., 0])
-    weights, rules = _weights(scores, visits["label"], target), {}
+    weights = dict(zip(tasks, _weights(scores, visits["label"], target).tolist(), strict=True))
+    rules = {name: target.fit_rule(own, aim) for name, own in _by_tasks(scored, target, weights)}
+    return {"weights": weights, "rules": {name: rule for name, rule in rules.items() if rule}}
+
+
+def adapt_joining(scored: pd.DataFrame, target: Target, joining: Joining, aim: Aim) -> Joining:
+    """For another site. The weights stay, as a few speakers cannot show better ones."""
+    weights, rules = joining.get("weights", {}), joining.get("rules", {})
+    adapted = {
+        name: target.adapt_rule(own, rules.get(name, {}), aim)
+        for name, own in _by_tasks(scored, target, weights)
+    }
+    return {"weights": weights, "rules": adapted}
+
+
+def _by_tasks(
+    scored: pd.DataFrame, target: Target, weights: Mapping[str, float]
+) -> Iterator[tuple[str, pd.DataFrame]]:
+    """For each set of tasks that a visit may have, the visits as scored with just those."""
+    visits, tasks, scores = _gathered(scored, target)
+    present, shares = ~np.isnan(scores[..., 0]), np.array([weights.get(t, 1.0) for t in tasks])
     for count in range(1, len(tasks) + 1):
         for chosen in map(list, combinations(range(len(tasks)), count)):
             rows = present[:, chosen].all(1)
             sizes = target.groups(visits["label"][rows]).value_counts()
-            if len(sizes) < len(target.classes) or sizes.min() < _FEWEST_VISITS:
+            if (
+                len(sizes) < target.groups(visits["label"]).nunique()
+                or sizes.min() < _FEWEST_VISITS
+            ):
                 rows = present[:, chosen].any(1)
             own = visits[rows].copy()
-            own[list(target.score_columns)] = _joined(scores[rows][:, chosen], weights[chosen])
-            if rule := target.fit_rule(own, aim):
-                rules[_name([tasks[at] for at in chosen])] = rule
-    return {"weights": dict(zip(tasks, weights.tolist(), strict=True)), "rules": rules}
+            own[list(target.score_columns)] = _joined(scores[rows][:, chosen], shares[chosen])
+            yield _name([tasks[at] for at in chosen]), own
 
 
 def _gathered(table: pd.DataFrame, target: Target) -> tuple[pd.DataFrame, list[str], np.ndarray]:

@@ -14,6 +14,7 @@ _CORPORA = {
     "voiced": "VOICED (Cesari et al.)",
     "hupa": "the HUPA database (Universidad Politécnica de Madrid)",
     "pvqd": "the Perceptual Voice Qualities Database (Walden)",
+    "several": "several corpora",
     "demo": "a synthetic corpus",
     "manifest": "a manifest of recordings",
 }
@@ -56,6 +57,8 @@ def methods_paragraph(summary: Summary) -> str:
         f"{'pooled' if study.get('pooled') else 'averaged'} over folds, with 95% intervals from a "
         f"Bayesian bootstrap of the speakers{within} ({RESAMPLES} draws, with half an imagined "
         "speaker at either extreme).",
+        "Adjusted figures used overlap weights, from a logistic regression of the class on sex and "
+        "a five-knot spline of age." * bool(target.positive and not summary.unadjusted),
         f"Systems were compared on {spoken(target.headline)} by {test}, with Holm's correction.",
         f"As controls, {', '.join(controls)} were each used alone, in a {line} regression or, "
         "where clearly better on training speakers, a small decision tree." * bool(controls),
@@ -86,6 +89,7 @@ def describe_system(system: SystemResult) -> str:
         if (aim := settings.get("threshold"))
         else "",
         f"The mean of {len(system.runs)} runs with other seeds" if system.runs else "",
+        "Training speakers were weighted for age and sex" * ("weighting" in settings),
         f"Tested on MP3 at {rate} kb/s" if rate else "",
         f"Seed {settings['seed']}" if settings["seed"] is not None else "",
         f"Run on {record['environment']['device']}.",

@@ -167,8 +167,10 @@ def _thresholds(detector: Detector) -> list[str]:
 
 def _trained_on(card: dict[str, Any]) -> str:
     task = f" (task: {card['study']['task']})" if card["study"]["task"] else ""
+    local = [wording.count_speakers(own) for own in card.get("calibrations", [])]
+    since = f", and calibrated on {local[-1]} of another site" if local else ""
     speakers = wording.count_speakers(card["trained_on"])
-    return f"{card['feature']} + {card['model']}, trained on {speakers}{task}"
+    return f"{card['feature']} + {card['model']}, trained on {speakers}{task}{since}"
 
 
 def _tested(card: dict[str, Any], target: Target) -> str:
@@ -179,4 +181,6 @@ def _tested(card: dict[str, Any], target: Target) -> str:
     parts = [
         f"{numbers.spoken(m)} {numbers.with_unit(figures[m], m)}" for m in told if m in figures
     ]
-    return f"On other speakers of that corpus, per {unit}: {', '.join(parts)}."
+    groups = (card.get("cross_validated") or card["tested"]).get("mostly_misjudged")
+    wrong = f" It misjudged most {', '.join(groups)}." if groups else ""
+    return f"On other speakers of that corpus, per {unit}: {', '.join(parts)}.{wrong}"

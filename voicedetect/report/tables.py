@@ -12,6 +12,7 @@ from voicedetect.results.cohort import cohort_table
 from voicedetect.results.numbers import estimate, figure, folds_done, runs_spread, title
 from voicedetect.results.operating_points import operating_points
 from voicedetect.results.summary import Summary
+from voicedetect.results.wording import adjusted_table
 
 _LATEX = {
     **{character: f"\\{character}" for character in "&%$#_{}"},
@@ -47,6 +48,8 @@ def report_tables(summary: Summary, layout: Layout) -> dict[str, pd.DataFrame]:
     }
     if target.output_shape:
         tables["classes"] = class_table(summary)
+    if len(adjusted := adjusted_table(summary)):
+        tables["adjusted"] = adjusted
     if target.positive:
         tables["operating_points"] = _operating_points(summary, layout.prevalence)
     if summary.visits:
@@ -70,7 +73,7 @@ def latex(table: pd.DataFrame) -> str:
 def _ranking(summary: Summary, layout: Layout) -> pd.DataFrame:
     target, has_runs = summary.target, summary.ranking["runs"].max() > 1
     usual = [metric for metric in target.metrics if not metric.startswith("recall_")]
-    metrics = [metric for metric in layout.metrics if metric in target.metrics] or usual
+    metrics = [metric for metric in layout.metrics if metric in summary.ranking] or usual
     return pd.DataFrame(
         {
             "System": row["name"],

@@ -63,13 +63,17 @@ def _draws(
 
 
 def _base_weights(predictions: pd.DataFrame, table: pd.DataFrame, target: Target) -> np.ndarray:
-    """Each fold counts alike within a class, as in a mean over folds. An imagined speaker weighs
-    as much as a typical one of their class, who may have several recordings.
+    """Each fold counts alike within a class, as in a mean over folds, unless there is a `weight`.
+
+    An imagined speaker weighs as much as a typical one of their class, who may have several
+    recordings.
     """
     predictions = predictions.assign(label=target.groups(predictions["label"]))
     by_class = predictions.groupby("label")
     in_fold = predictions.groupby(["label", "fold"])["label"].transform("size")
     weights = by_class["label"].transform("size") / by_class["fold"].transform("nunique") / in_fold
+    if "weight" in predictions:
+        weights = predictions["weight"] / by_class["weight"].transform("mean")
     by_speaker = weights.groupby([predictions["label"], predictions["speaker"]]).sum()
     typical = by_speaker.pow(2).groupby("label").sum() / by_speaker.groupby("label").sum()
     return np.append(weights, typical[target.groups(table["label"])[len(predictions) :]])

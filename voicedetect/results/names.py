@@ -17,6 +17,8 @@ def readable_name(record: Mapping[str, Any], telling: Sequence[str] = ()) -> str
     details = [f"{_spoken(key)} = {_value(key, settings[key])}" for key in keys]
     if (fold := record.get("evaluation", {}).get("fold", "all")) != "all":
         details.append(f"trained for fold {fold}")
+    if record.get("evaluation", {}).get("calibrated"):
+        details.append("calibrated")
     if record.get("mp3_kbps"):
         details.append(f"on MP3 at {record['mp3_kbps']} kb/s")
     return ", ".join([f"{record['feature']} + {record['model']}", *details])

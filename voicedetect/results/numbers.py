@@ -6,6 +6,8 @@ from typing import Any
 UNDEFINED = "undefined"
 _TITLES = {
     "balanced_accuracy": "Balanced",
+    "adjusted_balanced_accuracy": "Adjusted balanced",
+    "adjusted_auc": "Adjusted AUC",
     "mean_recall": "Mean recall",
     "macro_f1": "Macro F1",
     "pearson": "Pearson r",
@@ -17,7 +19,16 @@ _SPOKEN = {
     "mae": "mean absolute error",
     "coverage": "intervals' coverage",
 }
-_DECIMALS = {"mcc": 2, "auc": 2, "pearson": 3, "spearman": 3, "concordance": 3, "mae": 2, "bias": 2}
+_DECIMALS = {
+    "mcc": 2,
+    "auc": 2,
+    "adjusted_auc": 2,
+    "pearson": 3,
+    "spearman": 3,
+    "concordance": 3,
+    "mae": 2,
+    "bias": 2,
+}
 
 
 def title(metric: str) -> str:

@@ -1,4 +1,4 @@
-"""Results by sex, age band, task and diagnosis, pooled over folds."""
+"""Results by sex, age band, task, site and diagnosis, pooled over folds."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -15,6 +15,7 @@ _AGE_BANDS = {
     "30 to 44": (30, 45),
     "45 to 59": (45, 60),
     "60 and over": (60, np.inf),
+    "50 and over": (50, np.inf),  # as few corpora have many healthy speakers in either band above
 }
 
 
@@ -52,9 +53,10 @@ def _groups(table: pd.DataFrame) -> Iterator[tuple[str, str, np.ndarray]]:
         yield "sex", sex, (table["sex"] == sex).to_numpy()
     for band, (low, high) in _AGE_BANDS.items():
         yield "age", band, table["age"].between(low, high, inclusive="left").to_numpy()
-    tasks = sorted(set(table.get("task", [])))
-    for task in tasks if len(tasks) > 1 else []:
-        yield "task", task, (table["task"] == task).to_numpy()
+    for column in ("task", "site"):
+        names = sorted(set(table.get(column, pd.Series()).dropna()) - {""})
+        for name in names if len(names) > 1 else []:
+            yield column, name, (table[column] == name).to_numpy()
     # A recording with several diagnoses, separated by commas, counts under each.
     rows_of, spellings = defaultdict(list), dict[str, str]()
     for row, cell in enumerate(table["diagnosis"]):

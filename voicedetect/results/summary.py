@@ -11,6 +11,7 @@ import pandas as pd
 from filelock import FileLock
 
 from voicedetect.protocol.targets.base import Target
+from voicedetect.results.adjusted import adjusted_figures, weights_by_row
 from voicedetect.results.comparisons import compare_all
 from voicedetect.results.folder import StudyResults, load_results
 from voicedetect.results.intervals import bootstrap
@@ -28,6 +29,7 @@ _REPORT_TABLES = (
     "comparisons-",
     "subgroups-",
     "classes-",
+    "adjusted-",
     "operating_points-",
     "visit_",
 )
@@ -57,6 +59,7 @@ class Summary:
     comparisons: pd.DataFrame
     subgroups: pd.DataFrame
     visits: "Summary | None"
+    unadjusted: str  # why there are no figures adjusted for age and sex, if a target has them
 
     def row(self, system: str) -> pd.Series:
         return self.ranking.set_index("system").loc[system]
@@ -78,7 +81,13 @@ def summarise(*outs: Path, only: Container[str] | None = None) -> list[Summary]:
 def _summary(results: StudyResults) -> Summary:
     by_group = subgroups(results.systems, results.target)
     visits = _summary(results.visits) if results.visits else None
-    return Summary(results, ranking(results), compare_all(results), by_group, visits)
+    ranked, obstacle = ranking(results), ""
+    if results.target.positive:
+        weights, obstacle = weights_by_row(results.recordings)
+        everyone = results.systems + results.controls
+        figures = [adjusted_figures(own.predictions, weights, results.target) for own in everyone]
+        ranked = ranked.join(pd.DataFrame(figures))
+    return Summary(results, ranked, compare_all(results), by_group, visits, obstacle)
 
 
 def require_room_for_summaries(out: Path) -> None:

@@ -7,9 +7,12 @@ import pandas as pd
 from tabulate import tabulate
 
 from voicedetect.errors import some_of
+from voicedetect.protocol.weights import NO_AGES
+from voicedetect.results.adjusted import METRICS, misjudged
 from voicedetect.results.by_class import class_table
 from voicedetect.results.comparisons import AHEAD
 from voicedetect.results.numbers import (
+    estimate,
     folds_done,
     interval,
     runs_spread,
@@ -22,6 +25,7 @@ from voicedetect.results.summary import Summary, contenders
 from voicedetect.results.system_result import CONTROL_PREFIX, SystemResult
 
 SYNTHETIC = "These voices are SYNTHETIC: the figures say nothing about real ones."
+ADJUSTED = "Adjusted for age and sex, over all folds together, with 95% intervals:"
 _USUALLY_REFUSED = 0.05
 
 
@@ -60,11 +64,24 @@ def summary_text(summary: Summary) -> str:
     legend = f"Mean±SD over folds, {units(target.shown)}. A control sees one fact and no voice."
     left_out = describe_left_out(summary.study["left_out"]) * bool(target.column)
     parts = ["\n".join([describe_study(summary.study), *left_out, legend]), _ranking_text(summary)]
+    if len(adjusted := adjusted_table(summary)):
+        parts.append(f"{ADJUSTED}\n\n{as_text(adjusted)}")
     if summary.visits:
         parts += ["With one decision for each visit:", _ranking_text(summary.visits)]
     if target.output_shape:
         parts.append(as_text(class_table((summary.visits or summary), most_systems=1)))
     return "\n\n".join(filter(None, [*parts, "\n".join(cautions(summary))]))
+
+
+def adjusted_table(summary: Summary) -> pd.DataFrame:
+    """Of the systems, and of age alone, which shows how well it has been taken out."""
+    if not summary.target.positive or summary.unadjusted:
+        return pd.DataFrame()
+    names = [*(system.name for system in summary.results.systems), f"{CONTROL_PREFIX}age"]
+    return pd.DataFrame(
+        {"System": row["name"], **{title(name): estimate(row, name) for name in METRICS}}
+        for _, row in summary.ranking[summary.ranking["system"].isin(names)].iterrows()
+    )
 
 
 def _ranking_text(summary: Summary) -> str:
@@ -93,7 +110,8 @@ def cautions(summary: Summary) -> list[str]:
     sizes, systems = summary.study["recordings"].values(), summary.results.systems
     target = summary.target
     is_unequal = max(sizes) > 1.5 * min(sizes) > 0
-    if target.positive and is_unequal and "evaluation" not in systems[0].record:
+    leaning = [s for s in systems if "weighting" not in s.record["settings"]]
+    if target.positive and is_unequal and leaning and "evaluation" not in systems[0].record:
         lines.append(
             "The classes are unequal. Systems lean to the larger one and controls do not, so "
             "compare them on AUC too."
@@ -116,7 +134,7 @@ def cautions(summary: Summary) -> list[str]:
             f"The top row was picked from {count} systems on the test folds, so its figure is "
             "likely to be high. +tune.KEY=[...] chooses among training speakers instead."
         )
-    lines += _refusals(systems)
+    lines += _refusals(systems) + _by_age(summary)
     if confounds := _confounds(summary):
         sides = "high and low ratings" if target.numeric else "classes"
         lines.append(
@@ -141,6 +159,18 @@ def cautions(summary: Summary) -> list[str]:
     if not controlled and "evaluation" in systems[0].record:
         return [*lines, "There are no controls: they need at least 5 speakers of each class."]
     return lines + uncontrolled([*controlled, str(target.column).lower()])
+
+
+def _by_age(summary: Summary) -> list[str]:
+    systems, lines = summary.results.systems, []
+    has_both = summary.results.recordings["label"].nunique() > 1
+    if has_both and summary.unadjusted not in ("", NO_AGES):
+        lines.append(f"There are no figures adjusted for age and sex: {summary.unadjusted}.")
+    groups = {s.title: misjudged(summary.subgroups, s.name, summary.target) for s in systems}
+    if wrong := [name for name, own in groups.items() if own]:
+        others = f" So do {len(wrong) - 1} more: see subgroups.csv." * (len(wrong) > 1)
+        lines.append(f"{wrong[0]} misjudges most {some_of(groups[wrong[0]], 3)}.{others}")
+    return lines
 
 
 def _confounds(summary: Summary) -> list[str]:

@@ -90,8 +90,8 @@ class VoiceDataModule(LightningDataModule):
 
     def _clips(self, table: pd.DataFrame, effect: Effect | None = None) -> list[Clip]:
         speakers = pd.factorize(table["speaker"])[0].tolist()
-        target, labels = self.extractor.detector.target, table["label"]
-        taught = target.encode(labels).tolist(), target.weights(labels).tolist()
+        weights = table["weight"].tolist() if "weight" in table else [1.0] * len(table)
+        taught = self.extractor.detector.target.encode(table["label"]).tolist(), weights
         columns = [table[name].tolist() for name in ("path", "digest", "duration")]
         return [Clip._make((*row, effect)) for row in zip(*columns, speakers, *taught, strict=True)]
 

@@ -65,7 +65,7 @@ class WholeSetFit(Fit):
         truth = inputs.new_tensor(np.repeat([clip.truth for clip in clips], counts))
         speakers = np.repeat([clip.speaker for clip in clips], counts)
         weights = np.repeat([clip.weight for clip in clips], counts)
-        is_weighted = bool(np.ptp(weights))
+        is_weighted = bool(np.ptp(weights) > 1e-9)
         return WholeSet(
             inputs,
             truth,

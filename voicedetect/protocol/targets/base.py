@@ -119,6 +119,10 @@ class Target(Part):
         """From `speaker`, `label` and the `score_columns`, out of fold."""
         return {}
 
+    def adapt_rule(self, scored: pd.DataFrame, rule: Rule, aim: Aim) -> Rule:
+        """The rule for another site, from the scores that a few of its speakers get under none."""
+        raise NotImplementedError
+
     # Measuring
 
     @property

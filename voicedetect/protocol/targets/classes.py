@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from voicedetect.errors import require, some_of
-from voicedetect.protocol.targets.base import UNSYNCED, Rule, Target
+from voicedetect.protocol.targets.base import UNSYNCED, Aim, Rule, Target
 from voicedetect.protocol.targets.pathology import SETTLED_MARGIN
 from voicedetect.protocol.targets.rates import ratio
 
@@ -110,8 +110,23 @@ class Classes(Target):
         return np.eye(len(self.classes))[self.encode(labels)]
 
     def answers(self, scores: np.ndarray, rule: Rule) -> dict[str, np.ndarray]:
+        if rule:
+            scores = scores * rule["factors"] / (scores @ rule["factors"])[:, None]
         likeliest = {"score": scores.max(1), "prediction": np.take(self.classes, scores.argmax(1))}
         return likeliest | dict(zip(self.score_columns, scores.T, strict=True))
+
+    def adapt_rule(self, scored: pd.DataFrame, rule: Rule, aim: Aim) -> Rule:
+        """A factor for each class, under which all get the same share of a balanced cohort."""
+        scores, factors = (
+            scored[list(self.score_columns)].to_numpy() + _TIE_BREAK,
+            np.ones(len(self.classes)),
+        )
+        for _ in range(100):
+            factors /= self.weights(scored["label"]) @ (
+                scores * factors / (scores @ factors)[:, None]
+            )
+            factors /= factors.mean()
+        return {"factors": factors.tolist()}
 
     def measure_resamples(
         self, predictions: pd.DataFrame, weights: np.ndarray

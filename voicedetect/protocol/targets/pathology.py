@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 # it there spares the example's backward pass, and keeps slow denormal numbers out.
 SETTLED_MARGIN = 20.0
 USUAL_THRESHOLD = 0.5
-_PAST_A_TIE = 1e-9
+_PAST_A_TIE, _SUREST = 1e-9, 1e-4
 
 
 class Pathology(Target):
@@ -77,6 +77,24 @@ class Pathology(Target):
         side = -1 if rate == "sensitivity" else 1
         edge = covering(side * own["score"].to_numpy(), own["speaker"], share)
         return {"threshold": side * (edge + _PAST_A_TIE)}
+
+    def adapt_rule(self, scored: pd.DataFrame, rule: Rule, aim: Aim) -> Rule:
+        """So few speakers show no quantile, so their log-odds are taken to be normal.
+
+        Without an aim, the threshold lies midway between the classes.
+        """
+        from scipy.special import expit, logit
+        from scipy.stats import t
+
+        log_odds = logit(scored["score"].clip(_SUREST, 1 - _SUREST)).groupby(scored["label"])
+        if not aim:
+            return {"threshold": float(expit(log_odds.mean().mean()))}
+        ((rate, share),) = aim.items()
+        own = log_odds.get_group(label := self.recalls[rate])
+        count = scored.loc[scored["label"] == label, "speaker"].nunique()
+        reach = t.ppf(share, count - 1) * math.sqrt(1 + 1 / count) * own.std()
+        side = -1 if rate == "sensitivity" else 1
+        return {"threshold": float(expit(own.mean() + side * reach))}
 
     def measure(self, predictions: pd.DataFrame) -> dict[str, float | None]:
         """From torchmetrics' counts and ROC curve, as its own ratios give 0 where undefined."""

@@ -111,7 +111,7 @@ class Rating(Target):
         return labels.to_numpy(float)[:, None]
 
     def answers(self, scores: np.ndarray, rule: Rule) -> dict[str, np.ndarray]:
-        value = scores[:, 0].clip(*self.scale)
+        value = (scores[:, 0] + rule.get("offset", 0)).clip(*self.scale)
         reach = np.interp(value, rule["at"], rule["reach"]) if rule else np.nan
         low, high = ((value + side * reach).clip(*self.scale) for side in (-1, 1))
         return {"score": value, "prediction": value, "low": low, "high": high}
@@ -131,6 +131,19 @@ class Rating(Target):
             return {"at": [0], "reach": [self.scale[1] - self.scale[0]]}
         size = covering(errors / np.interp(values, at, shape), scored["speaker"], COVERAGE)
         return {"at": at.tolist(), "reach": (size * shape).tolist()}
+
+    def adapt_rule(self, scored: pd.DataFrame, rule: Rule, aim: Aim) -> Rule:
+        """An offset, and an interval that is at least as wide as it was."""
+        # Estimates lean towards the middle, which mild voices alone would show as an offset.
+        require(
+            np.ptp(scored["label"]) >= (self.scale[1] - self.scale[0]) / 3,
+            f"Calibrating {self.column} takes local ratings that span a third of its scale.",
+        )
+        errors = (scored["label"] - scored["score"]).to_numpy()
+        reach = np.interp(scored["score"], rule["at"], rule["reach"]) + 1e-12
+        size = covering(np.abs(errors - errors.mean()) / reach, scored["speaker"], COVERAGE)
+        wider = [max(1.0, size) * own for own in rule["reach"]]
+        return {"at": rule["at"], "reach": wider, "offset": float(errors.mean())}
 
     @property
     def chance(self) -> float:

@@ -1,0 +1,118 @@
+"""Adapts a detector to another site, from a few of its recordings. Its weights stay as they are."""
+
+import copy
+from dataclasses import replace
+from typing import Any
+
+import pandas as pd
+
+from voicedetect.corpora.base import Reader
+from voicedetect.detector import Detector
+from voicedetect.detector.checks import Limits
+from voicedetect.errors import require
+from voicedetect.experiment import request
+from voicedetect.experiment.fitting import Runner
+from voicedetect.experiment.unheard import read_unheard
+from voicedetect.protocol.overlap import audio_digests, speaker_digests
+from voicedetect.protocol.study import counts, without
+from voicedetect.protocol.targets.base import Aim, Target
+from voicedetect.protocol.visits import adapt_joining
+from voicedetect.training.feature_cache import ExampleMemory
+from voicedetect.training.trainer import Setup
+
+FEWEST_SPEAKERS = 5
+ONE_CLASS_AIM = 0.8  # near the best balanced accuracy, for AUCs from 0.8 to 0.9
+
+
+def calibrated(
+    original: Detector, config: request.Config, reader: Reader | None = None
+) -> Detector:
+    data, setup = request.read_data(config, reader), Setup(request.section(config, "trainer"))
+    unheard, detector = read_unheard(original, data, config), copy.deepcopy(original)
+    corpus = without(unheard.corpus, _beyond_calibration(unheard.corpus.table, detector))
+    table, target = corpus.table, detector.target
+    classes = _classes_in_every_task(table, detector)
+    table = table[target.groups(table["label"]).isin(classes)]
+    aim = _aim(config, detector, classes)
+
+    trained = {task: model.rule for task, model in detector.by_task().items()}
+    for model in detector.by_task().values():
+        model.rule = {}
+    scored = Runner(lambda: setup, data.cache, ExampleMemory()).score(detector, table, setup)
+    answered = []
+    for task, model in detector.by_task().items():
+        own = scored[scored["task"] == task]
+        model.rule = target.adapt_rule(own, trained[task], aim)
+        answered.append(
+            own.assign(**target.answers(own[list(target.score_columns)].to_numpy(), model.rule))
+        )
+        local = Limits.around(
+            own["facts"].tolist(), own["speaker"].nunique(), model.preparation.bandwidth_hz
+        )
+        model.limits = model.limits.widened(local)
+    columns = ["path", "speaker", "label", "task", "date", "visit", *target.score_columns]
+    detector.joining = adapt_joining(pd.concat(answered)[columns], target, detector.joining, aim)
+
+    audio = audio_digests(table, corpus.identity)
+    detector.calibration_audio.append(audio)
+    detector.calibration_speakers.append(speaker_digests(table, audio["salt"]))
+    done = {"corpus": corpus.name, **counts(table, target), "left_out": dict(corpus.left_out)}
+    detector.card = _card(detector, done | {"aim": aim})
+    data.cache.prune()
+    return detector.to(original.device).eval()
+
+
+def _beyond_calibration(table: pd.DataFrame, detector: Detector) -> pd.Series:
+    """Another site's room may be accepted, but not another sound or task."""
+    reasons = []
+    for task, facts in zip(table["task"], table["facts"], strict=True):
+        limits = detector.by_task()[task].limits
+        least = replace(Limits(0, kbps=0, plateau=1), voice=limits.voice, task=limits.task)
+        reasons.append((least.objection(facts, 0) or "").partition(" (")[0])
+    return pd.Series(reasons, table.index)
+
+
+def _classes_in_every_task(table: pd.DataFrame, detector: Detector) -> list[str]:
+    target, tasks = detector.target, list(detector.by_task())
+    sizes = table.groupby(["task", target.groups(table["label"])])["speaker"].nunique()
+    fewest = (
+        sizes.unstack(fill_value=0).reindex(index=tasks, columns=target.classes, fill_value=0).min()
+    )
+    classes = list(fewest.index[fewest >= FEWEST_SPEAKERS])
+    which = "a class" if target.positive else "each class" if target.output_shape else "their own"
+    require(
+        classes and (target.positive or len(classes) == len(target.classes)),
+        f"Calibration needs at least {FEWEST_SPEAKERS} local speakers"
+        + f" of {which}" * (not target.numeric)
+        + f", with each of the tasks {', '.join(tasks)}" * (len(tasks) > 1)
+        + f". There are {', '.join(f'{count} {name}' for name, count in fewest.items())}.",
+    )
+    return classes
+
+
+def _aim(config: request.Config, detector: Detector, classes: list[str]) -> Aim:
+    """The one asked for, or else the detector's own, or else the usual for these classes."""
+    target: Target = detector.target
+    aim = request.read_aim(config) or detector.card.get("operating_point", {}).get("aim", {})
+    require(target.positive or not aim, "A threshold is for target=pathology. Remove it.")
+    possible = [rate for rate, label in target.recalls.items() if label in classes]
+    for rate in aim:
+        require(
+            rate in possible,
+            f"A {rate} of {aim[rate]:g} can only be set on {target.recalls[rate]} speakers. Add "
+            f"{FEWEST_SPEAKERS} or more, or set threshold.{''.join(possible)} instead.",
+        )
+    return aim or ({possible[0]: ONE_CLASS_AIM} if target.positive and len(possible) == 1 else {})
+
+
+def _card(detector: Detector, done: dict[str, Any]) -> dict[str, Any]:
+    models = detector.by_task()
+    done |= {
+        "rules": {task: model.rule for task, model in models.items()},
+        "limits": {task: model.limits.plain() for task, model in models.items()},
+        "note": "These rules and limits replace those above, and no figure above was measured "
+        "with them. Test them on other local speakers, with evaluate.",
+    }
+    card = detector.card
+    system = f"{card['system'].partition('-calibrated')[0]}-calibrated-{detector.digest()[:8]}"
+    return card | {"system": system, "calibrations": [*card.get("calibrations", []), done]}
