@@ -14,7 +14,7 @@ from voicedetect.audio import RATE
 _REACH = RATE * 15 // 1000
 _GAPS, _GAP_STEP = 4, 8
 _SLACK = 2  # samples by which resampling or a codec may move a peak
-_FEWEST_SHARED, _LEAST_SHARE = 8, 0.4
+_FEWEST_SHARED, _LEAST_SHARE = 12, 0.4  # two steady voices of one pitch may share 8 in a row
 _BLOCK = 1 << 20
 
 

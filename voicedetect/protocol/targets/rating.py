@@ -58,7 +58,7 @@ class Rating(Target):
         from voicedetect.corpora.base import ASKED
         from voicedetect.corpora.cells import is_no_answer, number_in
 
-        cells = table[ASKED]
+        cells = table[ASKED].str.normalize("NFKC")
         values = cells.map(lambda cell: number_in(cell.replace("\N{MINUS SIGN}", "-"))).astype(
             float
         )
