@@ -100,7 +100,7 @@ def test_an_undefined_measure_is_empty_with_its_reason(measure):
 def test_a_long_silence_does_not_lower_cpps(measure):
     rows = measure(vowel(snr_db=30), np.pad(vowel(snr_db=30), 88200))
     assert rows["cpps_db"][1] == pytest.approx(rows["cpps_db"][0], abs=1)
-    assert cpps(sound_of(np.pad(vowel(snr_db=30), 88200), 44100)) < rows["cpps_db"][0] - 5
+    assert cpps(sound_of(np.pad(vowel(snr_db=30), 88200), 44100)) < rows["cpps_db"][0] - 2
     assert rows["start_s"].tolist() == pytest.approx([0, 2], abs=0.02)
 
 

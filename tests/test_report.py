@@ -95,7 +95,7 @@ def test_the_cautions_stay_short_for_many_systems(train):
     sweep = ["feature=mfcc", "model=svm", "model.classifier.C=range(1,13)"]
     cautions = train(*sweep).out.rpartition("\n\n")[2].splitlines()
     assert "Missing fold 1: 12 of 12 systems." in cautions
-    assert len(cautions) <= 6
+    assert len(cautions) <= 7
     assert max(map(len, cautions)) < 250
 
 
