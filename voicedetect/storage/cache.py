@@ -67,7 +67,7 @@ class Cache:
             with suppress(FileNotFoundError):  # another job is pruning too
                 entries.append((file.parent.stat().st_mtime, file, file.stat().st_size))
         excess = sum(size for *_, size in entries) - self.limit_gb * 1e9
-        for _, file, size in sorted(entries):
+        for _, file, size in sorted(entries) if excess > 0 else []:
             if excess > 0 and not file.name.startswith("."):
                 file.unlink(missing_ok=True)
                 excess -= size
