@@ -22,7 +22,7 @@ RUN uv pip install --no-cache --no-deps .
 RUN useradd --create-home --uid 1000 researcher \
     && mkdir /data /cache /results \
     && chown researcher /cache /results
-USER researcher
+USER 1000
 # USER names the account for libraries that ask, also under `docker run --user`.
 ENV USER=researcher XDG_CACHE_HOME=/cache HF_HOME=/cache/huggingface MPLCONFIGDIR=/cache/matplotlib
 VOLUME ["/data", "/cache", "/results"]

@@ -18,7 +18,11 @@ _BATCH_SIZES = {"cpu": (4, 8, 16, 32, 64), "cuda": (16, 64, 256)}
 
 
 def scattering(bench: Bench) -> None:
-    waveforms = [torch.from_numpy(samples).to(bench.device) for samples in _audio(bench)]
+    waveforms = [torch.from_numpy(samples).to(bench.device) for samples in decoded(bench)]
+    against_kymatio(bench, waveforms)
+
+
+def against_kymatio(bench: Bench, waveforms: list[torch.Tensor]) -> None:
     ours, stock = Scattering(), StockScattering()
     ours.each(waveforms)  # both build their filters outside the clock
     stock.prepare(waveforms)
@@ -30,7 +34,7 @@ def scattering(bench: Bench) -> None:
 
 
 def spectral(bench: Bench) -> None:
-    arrays = _audio(bench)
+    arrays = decoded(bench)
     waveforms = [torch.from_numpy(samples).to(bench.device) for samples in arrays]
     filters = librosa.filters.mel(sr=RATE, n_fft=1024, n_mels=80)  # built once, to be fair
 
@@ -57,7 +61,7 @@ def spectral(bench: Bench) -> None:
         _report(f"{name} against librosa", *bench.alternate(*contenders), waveforms)
 
 
-def _audio(bench: Bench) -> list[np.ndarray]:
+def decoded(bench: Bench) -> list[np.ndarray]:
     chosen = bench.table.sample(min(bench.recordings, len(bench.table)), random_state=0)
     return [decode(Path(path)).samples for path in chosen["path"]]
 

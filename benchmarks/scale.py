@@ -1,4 +1,4 @@
-"""Time and memory with ten times the recordings, and with one recording of an hour."""
+"""Time and memory with ten times the recordings, and with one recording of two hours at 48 kHz."""
 
 from pathlib import Path
 
@@ -10,7 +10,9 @@ import soxr
 from benchmarks.timing import VOICEDETECT, Bench, process
 from voicedetect import Scattering
 from voicedetect.audio import RATE
+from voicedetect.audio.blocks import MAX_SECONDS
 from voicedetect.audio.decode import decode
+from voicedetect.experiment.configs import shipped
 
 # A fixed number of iterations, so that both sizes do the same work per frame.
 _ONE_FOLD = ["feature=wsn", "fold=0", "model.fit.max_iterations=50"]
@@ -31,16 +33,18 @@ def ten_times(bench: Bench) -> None:
     )
 
 
-def one_hour(bench: Bench) -> None:
+def two_hours(bench: Bench) -> None:
     few = bench.table.groupby(["fold", "label"]).head(2)
-    (checkpoint,) = bench.train(few, "fold=all")[1].glob("*/foldall/model.ckpt")
     speech = np.concatenate([decode(Path(path)).samples for path in few["path"]])
     stereo = np.stack([soxr.resample(speech, RATE, 48000)] * 2, axis=1)
-    with soundfile.SoundFile(bench.scratch / "hour.wav", "w", 48000, 2) as file:
-        while file.frames < 3600 * 48000:
-            file.write(stereo[: 3600 * 48000 - file.frames])
-    done = process(VOICEDETECT, "predict", checkpoint, file.name, "--device", bench.device)
-    print(f"  predict on an hour at 48 kHz in stereo: {done.seconds:.0f} s, {done.peak_mb:.0f} MB")
+    with soundfile.SoundFile(bench.scratch / "long.wav", "w", 48000, 2) as file:
+        while left := MAX_SECONDS * 48000 - file.frames:
+            file.write(stereo[:left])
+    quick = ["fold=all", "trainer.max_epochs=1", "reference_ranges=false"]
+    for system in bench.systems or [f"feature={name}" for name in shipped("feature")]:
+        (checkpoint,) = bench.train(few, system, *quick)[1].glob("*/foldall/model.ckpt")
+        done = process(VOICEDETECT, "predict", checkpoint, file.name, "--device", bench.device)
+        print(f"  {system}: {done.seconds:.0f} s, {done.peak_mb:.0f} MB", flush=True)
 
 
 def _at_speed(bench: Bench, speed: float) -> pd.DataFrame:

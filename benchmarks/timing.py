@@ -42,6 +42,7 @@ class Bench:
     recordings: int
     scratch: Path
     against: str | None  # another release's command
+    systems: list[str]
 
     def seconds(self, work: Callable[[], object]) -> float:
         started = time.perf_counter()
@@ -69,7 +70,8 @@ class Bench:
 
 
 def job_of(*settings: str) -> Job:
-    config = configs.compose_config("train", for_hydra(list(settings)))
+    overrides = [word for word in for_hydra(list(settings)) if word != "--multirun"]
+    config = configs.compose_config("train", overrides)
     return Workspace().jobs(configs.resolved(config))[0]
 
 

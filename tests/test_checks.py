@@ -14,10 +14,12 @@ from hypothesis import strategies as st
 import voicedetect as vd
 from voicedetect.audio.conditions import measure_channel
 from voicedetect.audio.facts import Facts
+from voicedetect.audio.filters import low_pass
 from voicedetect.audio.listener import listen
-from voicedetect.audio.prepare import Preparation, low_pass, sound_span, trimmed
+from voicedetect.audio.prepare import Preparation, sound_span, trimmed
 from voicedetect.corpora.demo import Demo
 from voicedetect.detector.checks import Limits
+from voicedetect.experiment.withstanding import MOST_CHANGED
 from voicedetect.storage.cache import Cache
 
 sys.path.append(str(ROOT))
@@ -151,9 +153,10 @@ def test_a_detector_accepts_what_it_was_shown_to_withstand(tmp_path):
     tried, untried = (
         vd.fit(table[:64], settings=settings | {"try_degradations": t}) for t in (None, False)
     )
-    assert "MP3 at 24 kb/s" in tried.card["withstands"]
+    assert any(name.startswith("MP3") for name in tried.card["withstands"])
     assert all(
-        tried.card["decisions_changed_by"][name] <= 0.05 for name in tried.card["withstands"]
+        tried.card["decisions_changed_by"][name] <= MOST_CHANGED
+        for name in tried.card["withstands"]
     )
     assert tried.limits.kbps < 24 < untried.limits.kbps
 

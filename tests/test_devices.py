@@ -1,4 +1,7 @@
-"""Device mix-ups, found without a GPU. Meta tensors hold no values, so the host cannot read one."""
+"""What can be tested of GPUs without one. Meta tensors hold no values for the host to read."""
+
+from contextlib import ExitStack
+from itertools import count
 
 import pytest
 import torch
@@ -6,6 +9,11 @@ from helpers import jobs_of
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
+from voicedetect.cli.seats import gpu_for, jobs_at_once
+from voicedetect.detector.devices import choose_device, usable_gpus
+from voicedetect.errors import UserError
+from voicedetect.frontends.waveform import Waveform
+from voicedetect.models.svm import SVM
 from voicedetect.storage.cache import Cache
 from voicedetect.training.extractor import Extractor
 from voicedetect.training.lbfgs import FullBatch
@@ -60,3 +68,59 @@ def test_lbfgs_sums_its_chunks_on_the_device():
     with OneDevice():
         assert fit.loss_and_gradient(data, rows=16).is_meta
     assert all(parameter.grad.is_meta for parameter in fit.parameters())
+
+
+def test_front_ends_run_without_tf32_and_leave_the_setting_as_it_was(monkeypatch):
+    kernels, seen = [torch.backends.cudnn.conv, torch.backends.cuda.matmul], []
+    for own in kernels:
+        monkeypatch.setattr(own, "fp32_precision", "tf32")
+    frontend = Waveform()
+    frontend.transform = lambda _: seen.extend(own.fp32_precision for own in kernels)
+    frontend.each([torch.zeros(100)])
+    assert (seen, [own.fp32_precision for own in kernels]) == (["ieee"] * 2, ["tf32"] * 2)
+
+
+def pretend_gpus(monkeypatch, capabilities, built=("sm_75", "sm_80", "sm_86", "sm_90a")):
+    answers = {
+        "is_available": lambda: True,
+        "device_count": lambda: len(capabilities),
+        "get_device_capability": capabilities.__getitem__,
+        "get_device_name": lambda gpu: f"GPU {capabilities[gpu]}",
+        "get_arch_list": lambda: list(built),
+    }
+    for name, answer in answers.items():
+        monkeypatch.setattr(torch.cuda, name, answer)
+
+
+def test_a_gpu_without_kernels_is_passed_over_or_refused(monkeypatch, caplog):
+    pretend_gpus(monkeypatch, gpus := [(7, 0), (7, 5), (8, 9), (9, 0), (12, 0)])
+    assert (usable_gpus(), choose_device("auto")) == ([1, 2, 3], "cpu")
+    assert "no kernels for the GPU (7, 0)" in caplog.text
+    with pytest.raises(UserError, match="no kernels"):
+        choose_device("cuda")
+    pretend_gpus(monkeypatch, gpus[::-1], built=["sm_80", "compute_90"])
+    assert (usable_gpus(), choose_device("auto")) == ([0, 1, 2], "cuda")
+
+
+def test_a_node_runs_two_jobs_on_each_gpu_that_works(monkeypatch, tmp_path):
+    monkeypatch.setattr("voicedetect.cli.seats.cpu_count", lambda: 64)
+    pretend_gpus(monkeypatch, [(9, 0), (6, 1), (9, 0)])
+    assert (jobs_at_once("auto"), jobs_at_once("cpu")) == (4, 64)
+    with ExitStack() as running:
+        gpus = [running.enter_context(gpu_for("auto", tmp_path, {"n_jobs": 4})) for _ in range(4)]
+    assert gpus == [0, 2, 0, 2]
+
+
+def test_a_fold_that_runs_out_of_memory_fails_alone_and_is_resumed(train, monkeypatch):
+    fit, calls = SVM.fit, count()
+
+    def greedy_once(self, data):
+        if not next(calls):
+            torch.empty(2**60, dtype=torch.uint8)
+        return fit(self, data)
+
+    monkeypatch.setattr(SVM, "fit", greedy_once)
+    result = train("feature=mfcc", "model=svm", "fold=each", status=2)
+    assert "1 of 2 jobs failed" in result.err and "not enough memory" in result.err
+    assert [fold.name for fold in result.folder.glob("*/fold?")] == ["fold1"]
+    assert "already finished" in train("feature=mfcc", "model=svm", "fold=each").err

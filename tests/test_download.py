@@ -2,9 +2,12 @@ import hashlib
 import io
 import json
 import threading
+import time
 import unicodedata
 import zipfile
+from email.utils import formatdate
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from types import SimpleNamespace
 
 import pytest
 
@@ -23,6 +26,14 @@ class Handler(BaseHTTPRequestHandler):
         server, asked = self.server, self.headers.get("Range")
         server.requests.append((self.path, asked))
         fault = server.faults.pop(0) if server.faults and self.path.endswith(".zip") else None
+        if not self.headers["User-Agent"].startswith("voicedetect/"):
+            self.send_error(403)
+            return
+        if isinstance(fault, dict):
+            self.send_response(429)
+            self.send_header("Retry-After", fault["wait"])
+            self.end_headers()
+            return
         if fault == "busy" or self.path not in server.files:
             self.send_error(503 if fault else 404)
             return
@@ -108,6 +119,14 @@ def test_a_faulty_connection_is_survived(run, server, record, tmp_path, faults):
     assert run("download", "svd", tmp_path, *record).status == 0
     assert (tmp_path / "3/sentences/3-phrase.nsp").read_bytes() == bytes(range(256)) * 1000
     assert any(asked for _, asked in server.requests) == ("cut" in faults)
+
+
+def test_a_server_that_asks_us_to_wait_is_heeded(run, server, record, tmp_path, monkeypatch):
+    monkeypatch.setattr(transfer, "time", SimpleNamespace(sleep=(pauses := []).append))
+    waits = ["7", formatdate(time.time() + 300, usegmt=True), "soon", "3600"]
+    server.faults = [{"wait": wait} for wait in waits]
+    assert "asks us to wait 60 minutes" in run("download", "svd", tmp_path, *record).err
+    assert pauses == [7, pytest.approx(300, abs=60), 0]
 
 
 def test_a_later_run_resumes(run, server, record, tmp_path):

@@ -13,10 +13,13 @@ from scipy.signal import lfilter
 
 from voicedetect.audio import channels, media
 from voicedetect.audio import decode as decoding
+from voicedetect.audio.augment import Augmentation
 from voicedetect.audio.decode import content_digest, decode, from_array
+from voicedetect.audio.effects import Augmented
 from voicedetect.audio.files import scan
 from voicedetect.detector.sources import named, read
 from voicedetect.errors import UnusableAudio
+from voicedetect.experiment.configs import shipped
 
 
 @pytest.fixture(scope="module")
@@ -338,3 +341,10 @@ def test_a_glottograph_that_is_no_duller_is_still_not_taken_for_the_voice(shared
     sharp = np.diff(egg, prepend=0) / np.diff(egg).std() * dull.std()
     audio = from_array(np.stack([sharp, dull]).astype(np.float32), 16000)
     assert audio.remark.startswith("used channel 2 of 2")
+
+
+def test_a_vowel_in_opus_does_not_burst(shared):
+    """This copy makes FFmpeg's own decoder unstable."""
+    vowel = decode(shared / "svd/1553/vowels/1553-a_n.flac")
+    copy = Augmented(Augmentation(**shipped("augment")["everyday"]), seed=0, copy=0)
+    assert abs(copy(vowel.samples, vowel.digest)).max() < 0.5

@@ -6,6 +6,7 @@ import torch
 from helpers import noise, predictions_in
 
 from voicedetect import Detector, Scattering
+from voicedetect.frontends.encoder import Encoder
 from voicedetect.frontends.quality import VoiceQuality
 from voicedetect.frontends.spectral import MFCC
 
@@ -20,6 +21,14 @@ def test_features_match_the_cpu_even_under_mixed_precision(frontend):
         features = frontend.cuda().each([waveform.cuda() for waveform in waveforms])
     assert all(item.is_cuda and item.dtype == torch.float32 for item in features)
     torch.testing.assert_close([item.cpu() for item in features], expected, atol=1e-2, rtol=0)
+
+
+@pytest.mark.parametrize("family", ["wav2vec2", "wavlm", "whisper"])
+def test_an_encoder_matches_the_cpu_more_closely_than_tf32_would(tiny_encoders, family):
+    encoder, waveform = Encoder(str(tiny_encoders / family), layers=[1, 2]), noise(30_000)
+    (expected,), (features,) = encoder.each([waveform]), encoder.each([waveform.cuda()])
+    assert features.is_cuda
+    assert (features.cpu() - expected).abs().max() < 1e-4 * expected.abs().max()
 
 
 @pytest.mark.parametrize(

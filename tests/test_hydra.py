@@ -188,3 +188,8 @@ def test_other_commands_sweep_too(run, checkpoint, tmp_path):
 def test_help_lists_the_settings(run, command):
     result = run(command, "--help")
     assert (result.status, "speakers_per_class" in result.out) == (0, True)
+
+
+def test_help_lists_the_settings_with_the_line_ends_of_windows(run, monkeypatch):
+    monkeypatch.setattr("os.linesep", "\r\n")
+    assert "speakers_per_class: null" in run("train", "--help").out

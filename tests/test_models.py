@@ -26,7 +26,8 @@ from voicedetect.frontends.waveform import Waveform
 from voicedetect.models.base import Classifier, TrainingSet
 from voicedetect.models.linear import LogisticRegression, inner_splits, with_penalty
 from voicedetect.models.mlp import MLP
-from voicedetect.models.stack import Stack, ridge
+from voicedetect.models.ridge import Ridge
+from voicedetect.models.stack import Stack
 from voicedetect.models.standardiser import Standardiser
 from voicedetect.models.svm import SVM
 from voicedetect.models.trees import AdaBoost, RandomForest
@@ -173,7 +174,7 @@ def test_standardiser_pools_time_and_leaves_constants_alone():
 @pytest.mark.parametrize("width", [6, 80])
 def test_closed_form_held_out_scores_are_those_of_refitting(width):
     data = problem(45, width)
-    weights, held_out, _ = ridge(data.inputs, 2.0 * data.labels - 1, data.speakers, [0.5])
+    weights, held_out, _ = Ridge(data.inputs, data.speakers).fit(2.0 * data.labels - 1, [0.5])
     design = np.column_stack([data.inputs / np.sqrt(width), np.ones(45)])
     model = linear_model.Ridge(0.5, fit_intercept=False)
     expected = cross_val_predict(
@@ -192,6 +193,38 @@ def test_the_stack_prefers_the_useful_block_and_is_calibrated():
     scores = reloaded(stack)(torch.from_numpy(unseen.inputs)).sigmoid().numpy()
     for side in (scores < 0.3, abs(scores - 0.5) < 0.2, scores > 0.7):
         assert unseen.labels[side].mean() == pytest.approx(scores[side].mean(), abs=0.06)
+
+
+def voices_of_all_ages(count, seed, disorder_sounds_old):
+    """Hoarseness comes of disorder and of age. A second block tells age, and maybe disorder."""
+    random, ill = np.random.default_rng(seed), np.arange(count) % 2
+    age = random.normal(size=count)
+    heard = np.c_[
+        1.5 * ill + 0.7 * age, (1 - disorder_sounds_old) * age + 3 * disorder_sounds_old * ill
+    ]
+    inputs = heard + random.normal(0, [0.8, 0.5], (count, 2))
+    return TrainingSet(inputs, ill, np.arange(count), [1, 1], 0, None, 45 + 15 * age)
+
+
+@pytest.mark.parametrize(("disorder_sounds_old", "removed"), [(0, 1), (0.5, 0)])
+def test_the_stack_takes_heard_age_out_where_that_costs_nothing(disorder_sounds_old, removed):
+    data, unseen = (voices_of_all_ages(2000, seed, disorder_sounds_old) for seed in (0, 1))
+    data.ages[::10] = np.nan
+    plain, levelled = Stack((2,)), Stack((2,))
+    plain.fit(replace(data, ages=None))
+    assert levelled.fit(data)["age_removed"] == pytest.approx(removed, abs=0.2)
+    scores = [own(torch.from_numpy(unseen.inputs)).numpy() for own in (plain, levelled)]
+    before, after = (((own > 0) == unseen.labels).mean() for own in scores)
+    assert after > before + (0.02 if removed else -0.01)
+    assert (abs(np.corrcoef(scores[1], unseen.ages)[0, 1]) < 0.1) == bool(removed)
+
+
+def test_consistency_favours_the_block_on_which_copies_agree():
+    random, ill, recordings = np.random.default_rng(0), np.arange(900) // 3 % 2, np.arange(900) // 3
+    inputs = ill[:, None] + np.c_[random.normal(size=300)[recordings], random.normal(size=900)]
+    data = TrainingSet(inputs, ill, recordings, [1, 1], 0, recordings=recordings)
+    plain, keen = (Stack((2,), consistency=c).fit(data)["block_weights"] for c in (1, 2))
+    assert keen[1] / keen[0] < 0.5 * plain[1] / plain[0]
 
 
 @pytest.mark.parametrize("settled_rows", [0, 9, 10])

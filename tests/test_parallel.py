@@ -39,7 +39,7 @@ def train_apart(folder, *arguments):
 @pytest.mark.parametrize(
     ("launcher", "sweep"),
     [
-        (["hydra/launcher=node", "hydra.launcher.n_jobs=2"], SWEEP),
+        (["hydra/launcher=node"], SWEEP),
         (["hydra/launcher=submitit_local"], [*SWEEP, "model=mlp"]),
     ],
 )
@@ -51,7 +51,12 @@ def test_launchers_give_the_sequential_predictions(train, tmp_path, one_thread, 
     assert launched.drop(columns="path").equals(in_sequence.drop(columns="path"))
 
 
-def test_two_processes_fit_as_one_does_and_test_each_recording_once(train, tmp_path, one_thread):
+def test_two_processes_fit_as_one_does_and_test_each_recording_once(
+    train, tmp_path, one_thread, monkeypatch
+):
+    # As in a user's own sbatch script, whose one task must not make this one process.
+    for name, value in {"NTASKS": "1", "JOB_NAME": "mine", "PROCID": "0", "LOCALID": "0"}.items():
+        monkeypatch.setenv(f"SLURM_{name}", value)
     # The DNN has no batch norm or dropout, and its 8 examples make two whole batches.
     sweep = [*SWEEP, "data.speakers=20", "fold=1", "model=svm,mlp,dnn", "trainer.max_epochs=4"]
     sweep += ["model.fit.batch_size=4", "model.fit.optimizer=sgd", "model.fit.chunk_rows=50"]

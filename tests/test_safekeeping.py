@@ -11,7 +11,7 @@ from helpers import predictions_in, samples_of, write_manifest
 import voicedetect as vd
 from voicedetect.errors import UserError
 from voicedetect.protocol.overlap import _by_id
-from voicedetect.storage.cache import read_array
+from voicedetect.storage.cache import read_arrays
 
 SVM = ["feature=mfcc", "model=svm"]
 
@@ -190,7 +190,7 @@ def test_no_playable_audio_outlives_the_command(train, voices, tmp_path):
     data = write_manifest(tmp_path / "my.csv", voices[:12])
     settings = ["feature=waveform,mfcc", "trainer.max_epochs=1", "augment=mp3", "mp3_kbps=64"]
     train(*data, *settings, "model.view.hop_ms=1000", f"cache_dir={tmp_path / 'cache'}")
-    stored = [read_array(file).shape for file in tmp_path.glob("cache/**/*.npy")]
+    stored = [read_arrays(file)[0].shape for file in tmp_path.glob("cache/**/*.npy")]
     assert {rows for rows, _ in stored} == {13}
     assert max(file.stat().st_size for file in tmp_path.glob("cache/**/*.*")) < 20_000
     assert not old.exists()

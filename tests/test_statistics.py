@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from helpers import TARGET, scored
 from hypothesis import assume, given
@@ -8,8 +9,8 @@ from sklearn import metrics as sk
 
 from voicedetect.audio.conditions import Channel
 from voicedetect.audio.facts import Facts
-from voicedetect.protocol.targets.rates import from_roc, weighted_roc
-from voicedetect.results.comparisons import holm, paired_test
+from voicedetect.protocol.targets.rates import from_ranking, from_roc, weighted_roc
+from voicedetect.results.comparisons import holm, paired_tests
 from voicedetect.results.controls import control_predictions
 from voicedetect.results.intervals import bootstrap, wilson
 
@@ -129,10 +130,13 @@ def outcomes_of(right, repeats=1):
 @pytest.mark.parametrize("repeats", [1, 4])
 def test_paired_test_is_mcnemars_and_counts_speakers_not_recordings(repeats):
     first, second = [1] * 20 + [0] * 8 + [1] * 72, [0] * 20 + [1] * 80
-    test = paired_test(outcomes_of(first, repeats), outcomes_of(second, repeats))
-    assert test["difference"] == pytest.approx(0.12)
-    assert test["p"] == pytest.approx(stats.chi2.sf((20 - 8 - 1) ** 2 / 28, 1))
-    assert test["low"] < 0.12 < test["high"]
+    ours, theirs = outcomes_of(first, repeats), outcomes_of(second, repeats)
+    others = pd.DataFrame({"itself": ours["merit"], "other": theirs["merit"]})[::-1]
+    same, test = paired_tests(ours, others).values()
+    assert (same.difference, same.p) == (0, 1)
+    assert test.difference == pytest.approx(0.12)
+    assert test.p == pytest.approx(stats.chi2.sf((20 - 8 - 1) ** 2 / 28, 1))
+    assert test.low < 0.12 < test.high
 
 
 def test_holm():
@@ -151,3 +155,12 @@ def test_controls_find_batches_of_dates_and_not_noise():
     assert set(accuracy.index) == {"age", "date"}
     assert accuracy["date"] > 0.95
     assert accuracy["age"] < 0.58
+
+
+@given(st.lists(st.tuples(st.booleans(), st.integers(0, 6)), min_size=1, max_size=40))
+def test_the_quick_auc_and_eer_are_those_of_the_whole_curve(rows):
+    ill, scores = map(np.array, zip(*rows, strict=True))
+    weights = np.random.default_rng(0).gamma(1, size=(5, len(rows)))
+    expected = from_roc(*weighted_roc(ill, scores / 6, weights))
+    for name, values in from_ranking(ill, scores / 6, weights).items():
+        np.testing.assert_allclose(values, expected[name], atol=1e-12)

@@ -23,12 +23,12 @@ from voicedetect.errors import UserError
 from voicedetect.experiment.configs import shipped
 from voicedetect.models.base import TrainingSet
 from voicedetect.models.linear import LogisticRegression
-from voicedetect.models.stack import ridge
+from voicedetect.models.ridge import Ridge
 from voicedetect.models.svm import SVM
 from voicedetect.models.trees import AdaBoost, RandomForest
 from voicedetect.protocol.targets.classes import Classes
 from voicedetect.protocol.targets.rating import Rating
-from voicedetect.results.comparisons import paired_test
+from voicedetect.results.comparisons import paired_tests
 from voicedetect.results.intervals import bootstrap
 from voicedetect.storage.cache import Cache
 
@@ -108,7 +108,7 @@ def test_the_paired_test_of_correlations_keeps_its_level_and_has_power():
         truth, first, second = random.normal(size=(3, 80))
         tables = [rated(truth, truth + error) for error in (0.6 * first, spread * second)]
         merits = [table.assign(label="rated", merit=Rating().merits(table)) for table in tables]
-        rejected[spread] += paired_test(*merits)["p"] < 0.05
+        rejected[spread] += paired_tests(merits[0], merits[1][["merit"]])["merit"].p < 0.05
     assert rejected[0.6] <= 16
     assert rejected[1.2] >= 140
 
@@ -146,10 +146,11 @@ def test_stored_tensors_rate_as_scikit_learn_does(ours, theirs):
 
 def test_a_weight_of_two_is_a_repeat_in_the_stacks_ridge():
     data, counts = problem(40), np.arange(40) % 2 + 1
-    weighted = ridge(data.inputs, data.labels, data.speakers, [0.5], counts)
-    repeated = ridge(
-        *(a.repeat(counts, 0) for a in (data.inputs, data.labels, data.speakers)), [0.5]
+    weighted = Ridge(data.inputs, data.speakers, counts).fit(data.labels, [0.5])
+    inputs, labels, speakers = (
+        a.repeat(counts, 0) for a in (data.inputs, data.labels, data.speakers)
     )
+    repeated = Ridge(inputs, speakers).fit(labels, [0.5])
     np.testing.assert_allclose(weighted[0], repeated[0], atol=1e-6)
     np.testing.assert_allclose(weighted[1].repeat(counts), repeated[1], atol=1e-6)
 

@@ -4,8 +4,10 @@
 defaults:
   - override /feature: fusion
   - override /model: stack
+  - override /augment: everyday
 
 fold: each
+weighting: age_sex
 feature:
   parts:
     mfcc: null
@@ -14,11 +16,11 @@ feature:
     wav2vec2:
       _target_: voicedetect.frontends.encoder.Encoder
       encoder: facebook/wav2vec2-base-960h
-      layers: [1, 2, 3, 4]
+      layers: [1, 2, 3]
       average_layers: false
     whisper:
       _target_: voicedetect.frontends.encoder.Encoder
       encoder: openai/whisper-small
-      layers: [1, 2, 3, 4]
+      layers: [1, 2, 3, 4, 5]
       average_layers: false
       window_s: 0.5  # heard whole, its position embeddings would give away the duration

@@ -6,7 +6,7 @@ feature:
   name: ssl
   _target_: voicedetect.frontends.encoder.Encoder
   encoder: facebook/wav2vec2-base-960h  # a hub name or a folder
-  revision: null  # the hub's latest
+  revision: null  # a commit; by default our pinned one, or else what is cached, or else the latest
   layers: [1, 2, 3, 4, 5, 6]
   average_layers: true
   window_s: auto  # fixed windows hide the length of the recording; auto is 0.5 for Whisper, else null

@@ -8,7 +8,8 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from voicedetect.audio import FULL_BAND_HZ, RATE
-from voicedetect.audio.prepare import LOW_CUT_HZ, low_cut
+from voicedetect.audio.filters import low_cut
+from voicedetect.audio.prepare import LOW_CUT_HZ
 
 BAND_EDGES_HZ = np.array(
     [62, 156, 281, 500, 812, 1187, 1812, 2500, 3187, 3812, 4594, 5594, 6594, 7406]

@@ -114,7 +114,8 @@ def _assemble(
     last = None if selection.end is None else round(selection.end * rate)
     resampler = soxr.ResampleStream(rate, RATE, 1) if rate != RATE and not own_rate else None
     digest = hashlib.sha256(str(rate).encode())
-    pieces, count, clipped, excerpt = [], 0, 0.0, None
+    # A bytearray grows in place, where joining pieces would need the recording twice.
+    kept, count, clipped, excerpt = bytearray(), 0, 0.0, None
     for block in signal.blocks(first, last):
         count += block.shape[1]
         check_length(count / rate)
@@ -130,15 +131,16 @@ def _assemble(
         clipped += np.count_nonzero(np.abs(block) >= 0.999) / len(block)
         mono = block.mean(axis=0, dtype=np.float32)
         digest.update(mono.tobytes())
-        pieces.append(resampler.resample_chunk(mono) if resampler else mono)
+        kept += (resampler.resample_chunk(mono) if resampler else mono).tobytes()
     if selection.is_stretch and (not count or first + count < (last or 0) - _OVERHANG * rate):
         where = f"at {(first + count) / rate:.2f} s" if count else "before it begins"
         raise UnusableAudio(f"a stretch past the end (the file ends {where}; times are in seconds)")
     if not count:
         raise UnusableAudio("empty (no samples)")
     if resampler:
-        pieces.append(resampler.resample_chunk(np.zeros(0, np.float32), last=True))
-    return Audio(np.concatenate(pieces), rate, digest.hexdigest()[:32], clipped / count), excerpt
+        kept += resampler.resample_chunk(np.zeros(0, np.float32), last=True).tobytes()
+    samples = np.frombuffer(kept, np.float32)
+    return Audio(samples, rate, digest.hexdigest()[:32], clipped / count), excerpt
 
 
 @contextmanager

@@ -13,6 +13,7 @@ from voicedetect.storage.digests import fingerprint
 @dataclass(frozen=True)
 class Compressed:
     kbps: int
+    recurs = True
 
     @property
     def key(self) -> str:
@@ -33,6 +34,11 @@ class Augmented:
     @cached_property
     def key(self) -> str:
         return fingerprint(asdict(self))
+
+    @property
+    def recurs(self) -> bool:
+        """Every fit asks for the first epoch's copies. Later ones are too many to keep."""
+        return self.copy < self.augmentation.copies
 
     def __call__(self, samples: np.ndarray, digest: str) -> np.ndarray:
         random = np.random.default_rng([self.seed, self.copy, int(digest, 16)])

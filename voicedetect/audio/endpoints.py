@@ -46,10 +46,10 @@ def voice_region(samples: np.ndarray) -> slice:
 
 
 def with_short_pauses(voice: np.ndarray) -> np.ndarray:
-    """Without the middle of each long pause, where a detector would judge the room."""
+    """A copy without the middle of each long pause, where a detector would judge the room."""
     levels = _levels(voice)
     if len(levels) < 2 * _ROOM:
-        return voice
+        return voice.copy()
     loud = np.flatnonzero(levels > _peak(levels) - _PAUSE_BELOW_DB)
     before = np.flatnonzero(np.diff(loud) > _LONGEST_PAUSE)
     cuts = np.stack([loud[before] + _KEPT_PAUSE // 2, loud[before + 1] - _KEPT_PAUSE // 2], axis=1)

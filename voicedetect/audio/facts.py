@@ -10,6 +10,8 @@ from voicedetect.audio.conditions import Channel, measure_channel
 from voicedetect.audio.endpoints import with_short_pauses
 from voicedetect.audio.listener import listen
 
+_PIECE, _MOST_PIECES = 10 * RATE, 60
+
 
 @dataclass(frozen=True)
 class Facts:
@@ -23,11 +25,14 @@ class Facts:
     @classmethod
     def measure(cls, voice: np.ndarray, codec: str = "", kbps: float = 0.0) -> Self:
         """Of a trimmed recording."""
+        whole, voice = len(voice), _sample_of(voice)
         heard = with_short_pauses(voice)
         # The listener knows sounds with their pauses, but not with whole pieces of silence.
         is_mostly_pause = len(voice) - len(heard) > 5 * RATE
         kind = listen(heard if is_mostly_pause else voice)
-        return cls(measure_channel(heard), *kind, len(heard) / RATE, codec, kbps)
+        return cls(
+            measure_channel(heard), *kind, len(heard) / RATE * (whole / len(voice)), codec, kbps
+        )
 
     @classmethod
     def from_plain(cls, plain: dict[str, Any]) -> Self:
@@ -35,3 +40,11 @@ class Facts:
 
     def plain(self) -> dict[str, Any]:
         return asdict(self)
+
+
+def _sample_of(voice: np.ndarray) -> np.ndarray:
+    """Ten minutes at most, spread over the recording."""
+    if len(voice) <= _MOST_PIECES * _PIECE:
+        return voice
+    starts = np.linspace(0, len(voice) - _PIECE, _MOST_PIECES).astype(int)
+    return np.concatenate([voice[start : start + _PIECE] for start in starts])

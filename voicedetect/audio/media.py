@@ -193,6 +193,14 @@ class MediaSignal(Signal):
         if self.codec != decoder.codec.canonical_name:
             decoder = cast(Any, av.CodecContext.create(self.codec, "r"))
             decoder.sample_rate, decoder.layout = self.rate, track.codec_context.layout
+        elif self.codec == "opus":
+            # In a held vowel, FFmpeg's own decoder can burst out 90 dB too loud.
+            decoder = cast(Any, av.CodecContext.create("libopus", "r"))
+            decoder.extradata, decoder.layout = (
+                track.codec_context.extradata,
+                track.codec_context.layout,
+            )
+            decoder.options = {"request_sample_fmt": "flt"}
         is_mpeg = self.codec in ("mp2", "mp3")
         usual = 0.0  # samples per byte
         for packet in container.demux(track):

@@ -3,11 +3,10 @@
 import io
 from typing import Any
 
-import av
 import numpy as np
 
-from voicedetect.audio import RATE
 from voicedetect.audio.decode import decode_stream
+from voicedetect.audio.lossy import encode
 from voicedetect.errors import require
 
 BIT_RATES = (8, 16, 24, 32, 40, 48, 56, 64, 80, 96, 112, 128, 144, 160)  # MPEG-2 layer III
@@ -25,15 +24,7 @@ def bit_rates(setting: Any) -> list[int]:
 
 
 def encode_mp3(samples: np.ndarray, kbps: int) -> bytes:
-    file = io.BytesIO()
-    with av.open(file, "w", format="mp3", container_options=_BARE) as container:
-        track = container.add_stream("libmp3lame", rate=RATE, layout="mono")
-        track.codec_context.bit_rate = kbps * 1000
-        planar = np.ascontiguousarray(samples[None], dtype=np.float32)
-        frame = av.AudioFrame.from_ndarray(planar, format="fltp", layout="mono")
-        frame.sample_rate, frame.pts = RATE, 0
-        container.mux([*track.encode(frame), *track.encode(None)])
-    return file.getvalue()
+    return encode(samples, "libmp3lame", "mp3", kbps, **_BARE)
 
 
 def mp3_round_trip(samples: np.ndarray, kbps: int) -> np.ndarray:

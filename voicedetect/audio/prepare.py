@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 
 import numpy as np
-import soxr
 
 from voicedetect.audio import FULL_BAND_HZ, RATE
 from voicedetect.audio.endpoints import voice_region, with_short_pauses
+from voicedetect.audio.filters import low_cut, low_pass
 from voicedetect.errors import UnusableAudio, require, require_between
 
 MIN_SECONDS = 0.25
@@ -39,11 +39,13 @@ class Preparation:
         # Trimmed first, so that added silence cannot shift the resampler's grid.
         if self.trim and self.find_voice:
             samples = with_short_pauses(trimmed(samples))
-        elif self.trim:
-            samples = samples[sound_span(samples)]
-        samples = low_cut(low_pass(samples, self.bandwidth_hz), self.low_cut_hz)
+        else:
+            samples = samples[sound_span(samples) if self.trim else slice(None)].copy()
+        # The one copy is then changed in place, as two hours take 460 MB.
+        low_pass(samples, self.bandwidth_hz, in_place=True)
+        low_cut(samples, self.low_cut_hz, in_place=True)
         if self.normalize:
-            samples = samples - np.float32(samples.mean(dtype=np.float64))
+            samples -= np.float32(samples.mean(dtype=np.float64))
             samples *= np.float32(10 ** ((TARGET_DBFS - level_dbfs(samples)) / 20))
         return samples
 
@@ -83,24 +85,6 @@ def level_dbfs(samples: np.ndarray) -> float:
         for at in range(0, len(samples), _BLOCK)
     )
     return float(10 * np.log10(max(energy / len(samples), 1e-20)))
-
-
-def low_pass(samples: np.ndarray, cutoff_hz: float) -> np.ndarray:
-    """What is left after being sampled at twice the cutoff."""
-    if cutoff_hz >= FULL_BAND_HZ:
-        return samples
-    narrow = soxr.resample(samples, RATE, 2 * cutoff_hz)
-    restored = soxr.resample(narrow, 2 * cutoff_hz, RATE)[: len(samples)]
-    return np.pad(restored, (0, len(samples) - len(restored)))
-
-
-def low_cut(samples: np.ndarray, cutoff_hz: float) -> np.ndarray:
-    """Takes 8 dB off the cutoff and 35 dB off a sixth below it, and nothing a sixth above."""
-    if not cutoff_hz:
-        return samples
-    rate, margin = 2.5 * cutoff_hz, RATE // 4
-    slow = soxr.resample(np.pad(samples, margin, "reflect"), RATE, rate, "LQ")
-    return samples - soxr.resample(slow, rate, RATE, "LQ")[margin : margin + len(samples)]
 
 
 def sound_span(samples: np.ndarray) -> slice:

@@ -24,8 +24,8 @@ from voicedetect.progress import progress
 from voicedetect.storage.cache import Cache, read_record, write_record
 from voicedetect.storage.digests import fingerprint
 
-VERSION = 3  # raise when decoding or preparation changes
-_FACTS_VERSION = 3  # and this when a measurement does
+VERSION = 3  # raise when decoding, preparation or an effect changes
+_FACTS_VERSION = 4  # and this when a measurement does
 DECODERS = {"av": av.__version__, "soxr": soxr.__version__}
 COLUMNS = [
     *("digest", "signature", "landmarks", "rate", "duration", "level", "clipped"),

@@ -9,6 +9,8 @@ from contextlib import chdir, contextmanager, suppress
 from hydra.core.hydra_config import HydraConfig
 from hydra.errors import ConfigCompositionException
 from hydra.types import RunMode
+from hydra.utils import get_method
+from omegaconf import OmegaConf
 
 from voicedetect.cli.overrides import for_hydra
 from voicedetect.errors import UserError
@@ -17,6 +19,11 @@ from voicedetect.parts.stored import flatten
 
 OUR_SWEEPER = "hydra_plugins.voicedetect_sweeper.GridSweeper"
 _GROUPS = ("data=", "feature=", "model=", "augment=", "logger=", "experiment=")
+
+# For hydra/launcher=node. Looked up late, as it imports torch.
+OmegaConf.register_new_resolver(
+    "jobs_at_once", lambda device: get_method("voicedetect.cli.seats.jobs_at_once")(device)
+)
 
 
 def start(app: Callable[[], object], command: str, arguments: list[str]) -> int:

@@ -34,6 +34,7 @@ def predict(detector: Detector, recordings: list[Listed], options: Namespace) ->
         printer.print(result.row())
         results.append(result)
         picture = _picture(result, analysis) if analysis and (options.plot or report) else None
+        del analysis  # or its waveform would be held beside the next
         pictures.append(picture if report else None)
         if picture and options.plot:
             write_owned(_free_name(options.plot.expanduser(), len(results), result), picture)

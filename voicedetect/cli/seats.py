@@ -1,27 +1,34 @@
-"""Spreads the jobs that share a node over its GPUs."""
+"""How many jobs share a node, and which GPU each gets."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
 
-import torch
 from filelock import FileLock, Timeout
+from joblib import cpu_count
 from omegaconf import DictConfig
 
-from voicedetect.detector.devices import choose_device
-from voicedetect.experiment.job import Job
+from voicedetect.detector.devices import choose_device, usable_gpus
+
+_JOBS_PER_GPU = 2  # one can use it while the other decodes or fits an estimator
+
+
+def jobs_at_once(accelerator: str) -> int:
+    if choose_device(accelerator) == "cpu":
+        return cpu_count()
+    return min(cpu_count(), _JOBS_PER_GPU * len(usable_gpus()))
 
 
 @contextmanager
-def gpu_for(job: Job, launcher: DictConfig) -> Iterator[int | None]:
+def gpu_for(accelerator: str, out: Path, launcher: DictConfig) -> Iterator[int | None]:
     """None, unless joblib runs the job beside others on GPUs."""
-    accelerator = job.options.settings.get("accelerator", "auto")
     if "n_jobs" not in launcher or choose_device(accelerator) != "cuda":
         yield None
         return
-    with free_seat(job.out / ".launcher") as seat:
-        yield seat % torch.cuda.device_count()
+    with free_seat(out / ".launcher") as seat:
+        gpus = usable_gpus()
+        yield gpus[seat % len(gpus)]
 
 
 @contextmanager

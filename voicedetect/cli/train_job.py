@@ -84,7 +84,8 @@ def _run(job: Job) -> UserError | None:
     """Returns why the fold failed, if it did, so that the others can go on."""
     started = time.perf_counter()
     try:
-        with gpu_for(job, HydraConfig.get().launcher) as gpu:
+        accelerator = job.options.settings.get("accelerator", "auto")
+        with gpu_for(accelerator, job.out, HydraConfig.get().launcher) as gpu:
             worked = replace(job, gpu=gpu).run()
     except UserError as failure:
         log.info("%s: failed", job)

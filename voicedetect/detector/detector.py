@@ -5,6 +5,8 @@ import math
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass
+from itertools import chain, islice
+from operator import itemgetter
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -17,13 +19,14 @@ from voicedetect.audio.prepare import Preparation, check_usable
 from voicedetect.corpora.listing import Listed
 from voicedetect.detector.checkpoint import read_checkpoint, require_no_other_file, write_checkpoint
 from voicedetect.detector.checks import Limits
-from voicedetect.detector.devices import choose_device
+from voicedetect.detector.devices import choose_device, is_out_of_memory
 from voicedetect.detector.prediction import Prediction
 from voicedetect.detector.private import hide_paths, read_private, restore_paths, write_private
 from voicedetect.detector.sources import Source, named, read
 from voicedetect.detector.tasks import choose_task
 from voicedetect.errors import UnusableAudio, UserError
 from voicedetect.frontends.base import FrontEnd, unpadded
+from voicedetect.frontends.windows import parts_of
 from voicedetect.models.base import Classifier
 from voicedetect.models.standardiser import Standardiser
 from voicedetect.models.views import View
@@ -36,7 +39,8 @@ from voicedetect.storage.digests import fingerprint
 if TYPE_CHECKING:
     import pandas as pd
 
-_CHUNK_VALUES = 1 << 20
+_CHUNK_VALUES, _KEPT_VALUES = 1 << 20, 1 << 21
+_NO_MEMORY = "out of memory (free some, or choose a stretch with #t=START,END)"
 _STAGES: dict[str, type] = {"frontend": FrontEnd, "view": View, "classifier": Classifier}
 
 
@@ -46,7 +50,7 @@ class Analysis:
 
     model: "Detector"  # of its task
     waveform: Tensor
-    features: Tensor
+    examples: Tensor  # evenly thinned, if they are many
     example_scores: Tensor  # a row per frame, segment or window
     decision: Decision
 
@@ -157,7 +161,9 @@ class Detector(nn.Module):
     ) -> list[Tensor]:
         """Prepared waveforms, as a list or padded, to the outputs for each one's examples."""
         each = unpadded(waveforms, lengths) if isinstance(waveforms, Tensor) else waveforms
-        return [self.classify(self.cut(features)) for features in self.frontend.each(each)]
+        parts = [parts_of(waveform) for waveform in each]
+        outputs = map(self.classify, map(self.cut, self.frontend.each(list(chain(*parts)))))
+        return [torch.cat(list(islice(outputs, len(own)))) for own in parts]
 
     def cut(self, features: Tensor) -> Tensor:
         """One recording's (C, F) features to its examples."""
@@ -184,7 +190,7 @@ class Detector(nn.Module):
         One failure stops no other. A recording that is outside the detector's `limits` gets no
         score, unless `check` is off.
         """
-        return [prediction for prediction, _ in self.explain(sources, sample_rate, check)]
+        return list(map(itemgetter(0), self.explain(sources, sample_rate, check)))
 
     def explain(
         self, sources: Source | Iterable[Source], sample_rate: int | None = None, check: bool = True
@@ -192,20 +198,7 @@ class Detector(nn.Module):
         """Like `predict`, one at a time, with the stages behind each score."""
         self.eval()
         for recording in named(sources):
-            try:
-                analysis = self._analyse(recording, sample_rate, check)
-            except UnusableAudio as problem:
-                yield (
-                    Prediction(recording.name, None, None, str(problem), {}, recording.about),
-                    None,
-                )
-                continue
-            score, answer, details = analysis.decision
-            status, task = "ok" if check else "unchecked", analysis.model.task
-            yield (
-                Prediction(recording.name, score, answer, status, details, recording.about, task),
-                analysis,
-            )
+            yield self._explain(recording, sample_rate, check)
 
     def visits(self, predictions: Sequence[Prediction]) -> "pd.DataFrame":
         """One decision for each speaker and date or visit among a manifest's predictions."""
@@ -217,8 +210,27 @@ class Detector(nn.Module):
         kinds = {task: model.limits.task for task, model in self.by_task().items()}
         return choose_task(kinds, named, beside, facts)
 
-    @torch.no_grad()
-    def _analyse(self, recording: Listed, sample_rate: int | None, check: bool) -> Analysis:
+    def _explain(
+        self, recording: Listed, sample_rate: int | None, check: bool
+    ) -> tuple[Prediction, Analysis | None]:
+        name, about = recording.name, recording.about
+        try:
+            model, waveform = self._admit(recording, sample_rate, check)
+            analysis = model._analyse(waveform)
+        except UnusableAudio as problem:
+            return Prediction(name, None, None, str(problem), {}, about), None
+        except (MemoryError, RuntimeError) as error:
+            if not is_out_of_memory(error):
+                raise
+            return Prediction(name, None, None, _NO_MEMORY, {}, about), None
+        score, answer, details = analysis.decision
+        status = "ok" if check else "unchecked"
+        return Prediction(name, score, answer, status, details, about, model.task), analysis
+
+    def _admit(
+        self, recording: Listed, sample_rate: int | None, check: bool
+    ) -> tuple["Detector", Tensor]:
+        """The model of the recording's task, and the waveform as prepared for it."""
         audio = read(recording.source, sample_rate, self.preparation.bandwidth_hz)
         voice = check_usable(audio.samples)
         facts = Facts.measure(voice, audio.codec, audio.kbps) if check or self.others else None
@@ -226,13 +238,23 @@ class Detector(nn.Module):
         model = self.by_task()[task]
         if check and facts and (objection := model.objection(facts)):
             raise UnusableAudio(objection)
-        waveform = torch.from_numpy(model.preparation(audio.samples))
-        features = model.frontend.each([waveform.to(self.device)])[0].contiguous()
-        outputs = model.classify(model.cut(features))
-        scores = self.target.example_scores(outputs)
-        if not (features.isfinite().all() and scores.isfinite().all()):
-            raise UnusableAudio("its features are not finite")
-        return Analysis(model, waveform, features, scores, model.decide(outputs))
+        return model, torch.from_numpy(model.preparation(audio.samples))
+
+    @torch.no_grad()
+    def _analyse(self, waveform: Tensor) -> Analysis:
+        parts, outputs, kept = parts_of(waveform), [], []
+        for part in parts:
+            (features,) = self.frontend.each([part.to(self.device)])
+            outputs.append(self.classify(examples := self.cut(features)))
+            if not all(
+                v.isfinite().all() for v in (features, self.target.example_scores(outputs[-1]))
+            ):
+                raise UnusableAudio("its features are not finite")
+            kept.append(
+                examples[:: math.ceil(len(parts) * examples.numel() / _KEPT_VALUES)].clone()
+            )
+        scores = self.target.example_scores(whole := torch.cat(outputs))
+        return Analysis(self, waveform, torch.cat(kept), scores, self.decide(whole))
 
     @classmethod
     def _from_plain(cls, plain: dict[str, Any], paths: Sequence[str]) -> "Detector":

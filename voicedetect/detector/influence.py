@@ -1,6 +1,5 @@
 """What moved a recording's score."""
 
-import math
 from collections import defaultdict
 
 import numpy as np
@@ -10,8 +9,8 @@ from torch import Tensor
 from voicedetect.audio import RATE
 from voicedetect.detector.detector import Analysis
 
-_MOST_GROUPS, _MOST_VALUES = 120, 1 << 21
-_SHORTEST_STRETCH, _MOST_STRETCHES = RATE * 6 // 10, 16
+_MOST_GROUPS = 120
+_SHORTEST_STRETCH, _LONGEST_STRETCH, _MOST_STRETCHES = RATE * 6 // 10, 60 * RATE, 16
 
 
 def followed_column(analysis: Analysis) -> int:
@@ -26,10 +25,8 @@ def feature_influences(analysis: Analysis) -> dict[str, float]:
 
     The average is that of the training recordings. A vote is taken as its mean probability.
     """
-    model = analysis.model
-    examples = model.cut(analysis.features)
-    step = math.ceil(examples.numel() / _MOST_VALUES)
-    standardised = model.standardiser(examples[::step])
+    model, examples = analysis.model, analysis.examples
+    standardised = model.standardiser(examples)
     axis, groups = -2 if model.view.has_time_axis else -1, defaultdict(list)
     for channel, name in enumerate(model.frontend.channel_groups()):
         groups[name].append(channel)
@@ -56,10 +53,11 @@ def moment_scores(analysis: Analysis) -> tuple[np.ndarray, np.ndarray] | None:
         seconds = model.view.times(len(scores), model.frontend)
         return seconds.numpy(), scores[:, column].numpy(force=True)
     waveform = analysis.waveform.to(model.device)
-    length = max(_SHORTEST_STRETCH, len(waveform) // _MOST_STRETCHES * 2)
+    length = max(_SHORTEST_STRETCH, min(len(waveform) // _MOST_STRETCHES * 2, _LONGEST_STRETCH))
     if len(waveform) < 1.5 * length:
         return None
-    starts = np.linspace(0, len(waveform) - length, 2 * len(waveform) // length - 1).astype(int)
+    count = min(2 * len(waveform) // length - 1, _MOST_STRETCHES)
+    starts = np.linspace(0, len(waveform) - length, count).astype(int)
     heard = (model([waveform[start : start + length]])[0] for start in starts)
     means = [model.target.example_scores(own)[:, column].mean().item() for own in heard]
     return (starts + length / 2) / RATE, np.array(means)

@@ -23,7 +23,7 @@ from voicedetect.parts import Spec
 from voicedetect.protocol.folds import Split, assign_folds, check_training_side, split_fold
 from voicedetect.protocol.targets.base import Target
 from voicedetect.protocol.visits import visit_names
-from voicedetect.protocol.weights import fit_weights
+from voicedetect.protocol.weights import fit_weights, levelled_ages
 from voicedetect.results.files import LEADING_COLUMNS, prediction_columns
 from voicedetect.storage.cache import Cache
 from voicedetect.training.datamodule import VoiceDataModule
@@ -152,9 +152,9 @@ class Runner:
         extractor = self._extractor(detector, setup, revisits=bool(fit.batch_size))
         fit.attach(extractor).seed = system.seed
         training = table[table["fold"] != fold]
-        weights = fit_weights(training, detector.target, system.recipe.weighting)
+        weighing = training, detector.target, system.recipe.weighting
         split = split_fold(
-            training.assign(weight=weights),
+            training.assign(weight=fit_weights(*weighing), levelled_age=levelled_ages(*weighing)),
             fold,
             fit.validation_share,
             system.recipe.split_seed or 0,

@@ -1,6 +1,8 @@
 """One fold of one system: fit, test, and write the results whole or not at all."""
 
+import gc
 import logging
+import traceback
 import uuid
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -9,13 +11,15 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
+import torch
 from filelock import FileLock
 from pytorch_lightning.loggers import Logger
 
 from voicedetect.clinical.reference import reference_ranges
 from voicedetect.detector import Detector, private
 from voicedetect.detector.checkpoint import is_whole
-from voicedetect.errors import require
+from voicedetect.detector.devices import is_out_of_memory
+from voicedetect.errors import UserError, require
 from voicedetect.experiment.cards import of_one_fold, with_figures
 from voicedetect.experiment.dashboard import run_config
 from voicedetect.experiment.deciding import describe_decisions, fit_decisions, needs_out_of_fold
@@ -87,7 +91,8 @@ class Job:
 
     def run(self) -> bool:
         """Does what is still to do, and says whether there was anything."""
-        with FileLock(self.folder().with_name(f".fold{self.fold}.lock")):
+        lock = FileLock(self.folder().with_name(f".fold{self.fold}.lock"))
+        with lock, self._minding_memory():
             if self.is_finished():
                 return False
             inner = None
@@ -206,6 +211,23 @@ class Job:
             "settings": settings,
             "chosen": [key for key in flatten(settings) if key in self.chosen],
         }
+
+    @contextmanager
+    def _minding_memory(self) -> Iterator[None]:
+        """Running out of it fails this fold alone, and leaves the memory to the others."""
+        try:
+            yield
+        except (MemoryError, RuntimeError) as error:
+            if not is_out_of_memory(error):
+                raise
+            traceback.clear_frames(error.__traceback__)  # they hold the tensors
+            self.shared.memory.clear()
+            gc.collect()
+            torch.cuda.empty_cache()
+            raise UserError(
+                "There was not enough memory. Run the command again to resume, with fewer jobs at "
+                "once (hydra.launcher.n_jobs), or a lower model.fit.batch_size or chunk_rows."
+            ) from error
 
     @contextmanager
     def _loggers(self) -> Iterator[list[Logger]]:

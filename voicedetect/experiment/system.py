@@ -24,7 +24,7 @@ from voicedetect.protocol.study import Study
 from voicedetect.protocol.targets.base import Target
 from voicedetect.training.fit import Fit
 
-METHOD_VERSION = 3  # raise when the same settings would train another detector
+METHOD_VERSION = 4  # raise when the same settings would train another detector
 _CHECK_IT = "`voicedetect.check` tests a part of your own."
 
 

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from voicedetect.audio.augment import Augmentation
@@ -11,12 +12,13 @@ from voicedetect.audio.facts import Facts
 from voicedetect.audio.store import AudioStore
 from voicedetect.detector import Detector
 from voicedetect.detector.checks import Limits
-from voicedetect.experiment.fitting import INNER_FOLDS, Runner
+from voicedetect.experiment.fitting import Runner
 from voicedetect.experiment.system import System
-from voicedetect.protocol.folds import assign_folds
+from voicedetect.protocol.targets.base import Target
+from voicedetect.results.intervals import wilson
 
-_FEWEST, _MOST = 20, 60  # recordings to try them on
-_MOST_CHANGED = 0.05
+_FEWEST, _AT_ONCE, _MOST = 20, 50, 150  # speakers to try them on
+MOST_CHANGED = 0.12
 
 
 def _only(**effect: tuple[float, float]) -> Augmented:
@@ -24,11 +26,16 @@ def _only(**effect: tuple[float, float]) -> Augmented:
     return Augmented(Augmentation(probability=1.0, **effect), seed=2**32, copy=0)  # type: ignore[arg-type]
 
 
-# From mild to harsh. Each is climbed until a step changes too many decisions.
+# From harsh to mild. Each is descended to the first step that changes few enough decisions.
 _LADDERS: list[dict[str, Effect]] = [
-    {f"noise at {db} dB": _only(noise_snr_db=(db, db)) for db in (40, 30, 20, 15)},
-    {f"a band limit of {hz} Hz": _only(band_limit_hz=(hz, hz)) for hz in (5500, 3400)},
-    {f"MP3 at {kbps} kb/s": Compressed(kbps) for kbps in (24, 16)},
+    {f"noise at {db} dB": _only(noise_snr_db=(db, db)) for db in (20, 30, 35, 40)},
+    {
+        f"an echo {db} dB down": _only(reverb_rt60_s=(0.4, 0.4), reverb_below_db=(db, db))
+        for db in (10, 15)
+    },
+    {f"a low cut at {hz} Hz": _only(low_cut_hz=(hz, hz)) for hz in (200, 100)},
+    {f"a band limit of {hz} Hz": _only(band_limit_hz=(hz, hz)) for hz in (3400, 5500)},
+    {f"MP3 at {kbps} kb/s": Compressed(kbps) for kbps in (16, 24)},
 ]
 
 
@@ -58,27 +65,42 @@ def set_limits(
 
 
 def try_degradations(runner: Runner, system: System, training: pd.DataFrame) -> list[Trial]:
-    dealt = training.assign(fold=assign_folds(training, INNER_FOLDS, seed=0))
-    unmet = dealt[dealt["fold"] == 0].sort_values("digest").drop_duplicates("speaker")[:_MOST]
+    unmet = _unmet(training, system.study.target)
     if len(unmet) < _FEWEST:
         return []
     setup, store, trials = runner.new_setup(), AudioStore(runner.cache), list[Trial]()
+    dealt = training.assign(fold=(~training["speaker"].isin(unmet["speaker"])).astype(int))
     twin = runner.fit(system, dealt, 0, setup).detector
     clean = runner.score(twin, unmet, setup)["prediction"]
     if clean.nunique() == 1:  # one answer for everyone withstands anything
         return []
+
+    def trial(name: str, effect: Effect) -> Trial:
+        """On more and more speakers, while the outcome is in doubt."""
+        changes: list[bool] = []
+        for start in range(0, len(unmet), _AT_ONCE):
+            degraded = runner.score(twin, unmet[start : start + _AT_ONCE], setup, effect)
+            changes += list(twin.target.differ(clean[degraded.index], degraded["prediction"]))
+            low, high = wilson(changed := float(np.mean(changes)), len(changes))
+            if not low < MOST_CHANGED < high:
+                break
+        heard = unmet[: len(changes) * (changed <= MOST_CHANGED)]
+        return Trial(name, changed, store.facts_under(effect, heard["path"], heard["digest"]))
+
     for ladder in _LADDERS:
         for name, effect in ladder.items():
-            degraded = runner.score(twin, unmet, setup, effect)["prediction"]
-            changed = float(twin.target.differ(clean, degraded).mean())
-            withstood = changed <= _MOST_CHANGED
-            trials.append(
-                Trial(
-                    name,
-                    changed,
-                    store.facts_under(effect, unmet["path"], unmet["digest"]) if withstood else [],
-                )
-            )
-            if not withstood:
+            trials.append(trial(name, effect))
+            if trials[-1].copies:
                 break
     return trials
+
+
+def _unmet(training: pd.DataFrame, target: Target) -> pd.DataFrame:
+    """A recording each of a third of each class's speakers.
+
+    They go by digest, so that the folds of a study mostly share them and their features.
+    """
+    speakers = training.sort_values("digest").drop_duplicates("speaker")
+    by_class = speakers.groupby(target.groups(speakers["label"]))
+    is_early = by_class.cumcount() < by_class["speaker"].transform("size") // 3
+    return speakers[is_early][:_MOST]

@@ -12,6 +12,7 @@ from torch import Tensor, nn
 from torch.nn.utils.rnn import pad_sequence
 
 from voicedetect.audio import FULL_BAND_HZ
+from voicedetect.frontends.precision import full_float32
 from voicedetect.parts import Part
 from voicedetect.parts.code import code_digest
 
@@ -47,8 +48,7 @@ class FrontEnd(Part, nn.Module):
 
     def each(self, waveforms: Sequence[Tensor]) -> list[Tensor]:
         """Unpadded waveforms to (C, F) features, in float32 even under mixed precision."""
-        device = waveforms[0].device.type
-        with torch.autocast("cuda" if device == "cuda" else "cpu", enabled=False):
+        with full_float32(waveforms[0].device):
             return self.transform([waveform.float() for waveform in waveforms])
 
     def transform(self, waveforms: list[Tensor]) -> list[Tensor]:

@@ -1,29 +1,26 @@
 """Hidden layers of a pretrained speech encoder: the wav2vec2 family, or Whisper."""
 
 import copy
-import hashlib
 import json
 import math
-import os
-import sys
-from collections.abc import Iterator, Sequence
-from functools import lru_cache
+from collections.abc import Callable, Iterator, Sequence
 from importlib.metadata import version
-from pathlib import Path
 from typing import Any, Self
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import gelu
 
 from voicedetect.audio import FULL_BAND_HZ, RATE
-from voicedetect.errors import UserError, require, require_between
+from voicedetect.errors import require, require_between
 from voicedetect.frontends.base import FrontEnd
-from voicedetect.frontends.windows import covering_windows
-from voicedetect.parts.extras import import_extra
+from voicedetect.frontends.encoder_files import locate
+from voicedetect.frontends.encoder_models import load, wav2vec2_states, whisper_states
+from voicedetect.frontends.kernels import Result, across_cores
+from voicedetect.frontends.windows import covering_windows, repeated_to
 
 _WAV2VEC2_FAMILY = ("wav2vec2", "hubert", "wavlm", "data2vec-audio", "unispeech", "unispeech-sat")
 _WINDOW_SAMPLES = 20 * RATE  # attention is quadratic, and Whisper stops at 30 s
+_FEWEST_SAMPLES = 800  # two frames
 
 
 class Encoder(FrontEnd):
@@ -53,11 +50,7 @@ class Encoder(FrontEnd):
         learning_rate: float | None = 1e-5,
     ) -> None:
         super().__init__(bandwidth_hz)
-        local = Path(encoder).expanduser()
-        self.encoder = str(local.resolve()) if local.is_dir() else encoder
-        self.folder, self.revision = (
-            _pin_folder(local, revision) if local.is_dir() else _fetch(encoder, revision)
-        )
+        self.encoder, self.folder, self.revision = locate(encoder, revision)
         config = json.loads((self.folder / "config.json").read_bytes())
         self.is_whisper = config.get("model_type") == "whisper"
         require(
@@ -111,23 +104,30 @@ class Encoder(FrontEnd):
         return [self.width] * (1 if self.average_layers else len(self.layers))
 
     def transform(self, waveforms: list[Tensor]) -> list[Tensor]:
-        return [torch.cat(list(self._stretches(waveform)), dim=1) for waveform in waveforms]
+        return self._for_each(lambda own: torch.cat(list(self._stretches(own)), dim=1), waveforms)
 
     def moments(self, waveforms: list[Tensor]) -> list[tuple[Tensor, Tensor]]:
+        return self._for_each(self._moments, waveforms)
+
+    def _for_each(self, work: Callable[[Tensor], Result], waveforms: list[Tensor]) -> list[Result]:
+        if self.tuned:  # other threads would not know whether gradients are wanted
+            return list(map(work, waveforms))
+        self._pretrained(device := waveforms[0].device)  # once, and in this thread
+        return across_cores(work, waveforms, device)
+
+    def _moments(self, waveform: Tensor) -> tuple[Tensor, Tensor]:
         """From running sums, as an hour of several layers would take gigabytes."""
-        results = []
-        for waveform in waveforms:
-            count, sums = 0, waveform.new_zeros(2, self.channels, dtype=torch.float64)
-            for frames in map(Tensor.double, self._stretches(waveform)):
-                count += frames.shape[1]
-                sums += torch.stack([frames.sum(1), frames.square().sum(1)])
-            mean, square = sums / count
-            results.append((mean.float(), (square - mean.square()).clamp(min=1e-30).sqrt().float()))
-        return results
+        count, sums = 0, waveform.new_zeros(2, self.channels, dtype=torch.float64)
+        for frames in map(Tensor.double, self._stretches(waveform)):
+            count += frames.shape[1]
+            sums += torch.stack([frames.sum(1), frames.square().sum(1)])
+        mean, square = sums / count
+        return mean.float(), (square - mean.square()).clamp(min=1e-30).sqrt().float()
 
     def _stretches(self, waveform: Tensor) -> Iterator[Tensor]:
         # Never padded: wav2vec2's group norm would see it.
         if self.window_s is None:
+            waveform = repeated_to(waveform, _FEWEST_SAMPLES)
             parts = waveform.tensor_split(math.ceil(len(waveform) / _WINDOW_SAMPLES))
             batches = [part[None] for part in parts]
         else:
@@ -136,7 +136,7 @@ class Encoder(FrontEnd):
         return map(self._encode, batches)
 
     def _pretrained(self, device: torch.device) -> tuple[Any, Any]:
-        return _load(self.folder, self.is_whisper, max(self.layers), device)
+        return load(self.folder, self.is_whisper, max(self.layers), device)
 
     def _encode(self, windows: Tensor) -> Tensor:
         """(windows, samples) to (channels, the frames of one window after another)."""
@@ -148,94 +148,6 @@ class Encoder(FrontEnd):
             padding="longest",
             return_tensors="pt",
         )[extractor.model_input_names[0]].to(windows.device)
-        states = (_whisper_states if self.is_whisper else _wav2vec2_states)(model, inputs)
+        states = (whisper_states if self.is_whisper else wav2vec2_states)(model, inputs)
         chosen = torch.stack([states[layer - 1].flatten(0, 1).T for layer in self.layers])
         return chosen.mean(0) if self.average_layers else chosen.flatten(0, 1)
-
-
-def _wav2vec2_states(model: Any, inputs: Tensor) -> list[Tensor]:
-    # Hooks, because `hidden_states` would put a final norm on the last layer that we kept.
-    states = []
-
-    def keep(_module: Any, _inputs: Any, output: Any) -> None:
-        states.append(output[0] if isinstance(output, tuple) else output)
-
-    hooks = [layer.register_forward_hook(keep) for layer in model.encoder.layers]
-    try:
-        model(inputs)
-    finally:
-        for hook in hooks:
-            hook.remove()
-    return states
-
-
-def _whisper_states(encoder: Any, inputs: Tensor) -> list[Tensor]:
-    """Whisper's own forward pass, without its padding to 30 s."""
-    hidden = gelu(encoder.conv2(gelu(encoder.conv1(inputs)))).mT
-    hidden = hidden + encoder.embed_positions.weight[: hidden.shape[1]]
-    states = []
-    for layer in encoder.layers:
-        output = layer(hidden, None)
-        hidden = output[0] if isinstance(output, tuple) else output
-        states.append(hidden)
-    return states
-
-
-@lru_cache(maxsize=4)
-def _load(folder: Path, is_whisper: bool, depth: int, device: torch.device) -> tuple[Any, Any]:
-    transformers = import_extra("transformers", "ssl")
-    transformers.logging.set_verbosity_error()  # it would list the layers that we leave out
-    transformers.logging.disable_progress_bar()
-    size = (
-        {"encoder_layers": depth, "decoder_layers": 0}
-        if is_whisper
-        else {"num_hidden_layers": depth}
-    )
-    try:
-        # Building a model draws random numbers, which must not depend on what is cached.
-        with torch.random.fork_rng(devices=[]):
-            model = transformers.AutoModel.from_pretrained(
-                folder, dtype=torch.float32, trust_remote_code=False, **size
-            )
-        extractor = transformers.AutoFeatureExtractor.from_pretrained(
-            folder, trust_remote_code=False
-        )
-    except OSError as error:
-        raise UserError(f"Cannot load the encoder in {folder}: {error}") from error
-    return extractor, (model.encoder if is_whisper else model).eval().requires_grad_(False).to(
-        device
-    )
-
-
-@lru_cache
-def _fetch(name: str, revision: str | None) -> tuple[Path, str]:
-    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
-    os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", str(int(not sys.stderr.isatty())))
-    hub = import_extra("huggingface_hub", "ssl")
-    try:
-        for weights in ("model*.safetensors", "pytorch_model*.bin"):
-            patterns = ["*config.json", "*.index.json", weights]
-            folder = Path(hub.snapshot_download(name, revision=revision, allow_patterns=patterns))
-            if any(folder.glob(weights)):
-                return folder, folder.name
-    except Exception as error:  # the hub's errors share no base class
-        raise UserError(
-            f"The encoder {name} is not a folder and could not be fetched from the model hub "
-            f"({type(error).__name__}). Check the name and the connection, or name a folder."
-        ) from error
-    raise UserError(f"The encoder {name} has no PyTorch weights.")
-
-
-def _pin_folder(folder: Path, revision: str | None) -> tuple[Path, str]:
-    weights = sorted([*folder.glob("*.safetensors"), *folder.glob("pytorch_model*.bin")])
-    require(
-        weights and (folder / "config.json").is_file(),
-        f"{folder} holds no encoder: it needs config.json and the weights.",
-    )
-    digest = hashlib.sha256()
-    for file in [*sorted(folder.glob("*config.json")), *weights]:
-        with file.open("rb") as stream:
-            digest.update(hashlib.file_digest(stream, "sha256").digest())
-    found = digest.hexdigest()[:40]
-    require(revision in (None, found), f"The encoder in {folder} is not revision {revision}.")
-    return folder.resolve(), found

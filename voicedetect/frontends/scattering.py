@@ -14,6 +14,7 @@ from dataclasses import dataclass
 import kymatio
 import torch
 from torch import Tensor
+from torch.nn.functional import pad
 
 from voicedetect.audio import FULL_BAND_HZ, RATE
 from voicedetect.errors import require, require_between
@@ -26,6 +27,7 @@ from voicedetect.frontends.stock_scattering import stock_scattering
 T_PER_SCALE = 0.122
 FRAME_STEP = 4  # every fourth of Kymatio's frames is MATLAB's hop
 _BLOCK_SAMPLES = 1 << 18
+_COLUMNS = 16  # a product with ten can take three times as long as with sixteen
 _CHUNK_SAMPLES = {"cpu": 1 << 18, "cuda": 1 << 24}  # what fits the caches; a few GB on a GPU
 
 
@@ -46,7 +48,7 @@ class Scattering(FrontEnd):
     `backend="kymatio"` runs the stock Scattering1D, which is slower and passes gradients.
     """
 
-    version = 2
+    version = 3
 
     def __init__(
         self,
@@ -157,7 +159,8 @@ class Scattering(FrontEnd):
             torch.mul(bands, gains, out=padded[..., :width])
             padded[..., width:] = 0
             values = modulus(torch.fft.ifft(padded, norm="forward"))
-            sums.append(values.unflatten(-1, (-1, self.hop >> level)) @ windows[level])
+            shares = values.unflatten(-1, (-1, self.hop >> level)) @ windows[level]
+            sums.append(shares[..., : 2 * self._reach])
             return values
 
         # Without a fade, the click where the ends meet would swamp quiet bands near the edges.
@@ -194,8 +197,9 @@ class Scattering(FrontEnd):
         if device not in self._constants:
             bank, span = self.bank, 2 * self._reach * self.hop
             window = torch.tensor(bank.low_pass(span), dtype=torch.float32, device=device)
+            spare = -2 * self._reach % _COLUMNS
             windows = [
-                window[:: 2**level].view(2 * self._reach, -1).T.contiguous()
+                pad(window[:: 2**level].view(2 * self._reach, -1).T, (0, spare)).contiguous()
                 for level in range(bank.top_level + 1)
             ]
             computed = sorted(bank.pairs, key=lambda pair: pair[::-1])

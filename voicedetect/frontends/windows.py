@@ -1,9 +1,18 @@
-"""Fixed-length windows on a last axis of any length, with no padding to show that length."""
+"""Stretches of a series of any length, with no padding to show that length."""
 
 import math
 
 import torch
 from torch import Tensor
+
+from voicedetect.audio import RATE
+
+LONGEST_PART_S = 180
+
+
+def parts_of(waveform: Tensor) -> tuple[Tensor, ...]:
+    """A long recording is heard in equal parts, so that no front end's memory grows with it."""
+    return waveform.tensor_split(math.ceil(len(waveform) / (LONGEST_PART_S * RATE)))
 
 
 def covering_windows(series: Tensor, width: int) -> Tensor:

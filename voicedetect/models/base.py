@@ -34,6 +34,8 @@ class TrainingSet:
     blocks: list[int]  # sizes of the runs of values that belong together
     seed: int
     weights: np.ndarray | None = None  # of the examples, 1 on average; None if all count alike
+    ages: np.ndarray | None = None  # only where the weights level them; NaN if unknown
+    recordings: np.ndarray | None = None  # numbered from 0; an augmented copy has its original's
 
 
 class Estimator(Classifier):

@@ -1,7 +1,7 @@
 """A ridge regression per block of features, joined and calibrated by a logistic regression."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -10,6 +10,7 @@ from torch import Tensor
 from voicedetect.errors import require, require_between
 from voicedetect.models.base import TrainingSet
 from voicedetect.models.linear import Linear
+from voicedetect.models.ridge import Ridge, RidgeFit
 
 
 class Stack(Linear):
@@ -17,6 +18,9 @@ class Stack(Linear):
     leave one speaker out, which ridge regression gives in closed form. All is linear, so the
     result is one weight per feature, and its score is a probability. A rating then passes
     through an S-shaped curve, as raters crowd towards the ends of a scale.
+
+    When the blocks are joined, the differences between a recording's augmented copies count
+    `consistency` times, which favours the blocks that a room does not move.
     """
 
     uses_seed = False
@@ -27,12 +31,14 @@ class Stack(Linear):
         shape: Sequence[int],
         penalties: Sequence[float] = (0.01, 0.03, 0.1, 0.3, 1, 3, 10, 30),
         numeric: bool = False,
+        consistency: float = 2,
     ) -> None:
         super().__init__(shape)
         require(isinstance(penalties, list | tuple) and penalties, "penalties must be a list.")
         for penalty in penalties:
             require_between("model.classifier.penalties", penalty, 1e-6, 1e6)
-        self.penalties, self.numeric = list(penalties), numeric
+        require_between("model.classifier.consistency", consistency, 1, 100)
+        self.penalties, self.numeric, self.consistency = list(penalties), numeric, consistency
         self.fitted = (*Linear.fitted, *["ends"] * numeric)
 
     def forward(self, examples: Tensor) -> Tensor:
@@ -44,74 +50,89 @@ class Stack(Linear):
     def fit(self, data: TrainingSet) -> dict[str, Any]:
         targets = data.labels if self.numeric else 2.0 * data.labels - 1
         counts = np.ones(len(targets)) if data.weights is None else data.weights
-        fits = [
-            ridge(block, targets, data.speakers, self.penalties, counts)
-            for block in np.split(data.inputs, np.cumsum(data.blocks)[:-1], axis=1)
-        ]
-        weights, held_out, penalties = zip(*fits, strict=True)
+        ages = None if data.ages is None else _standardised(data.ages, counts)
+
+        def fitted(ridge: Ridge, to: np.ndarray) -> RidgeFit:
+            fit = ridge.fit(to, self.penalties)
+            return fit._replace(held_out=_spread(fit.held_out, data.recordings, self.consistency))
+
+        fits, age_fits = [], []
+        for block in np.split(data.inputs, np.cumsum(data.blocks)[:-1], axis=1):
+            ridge = Ridge(block, data.speakers, counts)
+            fits.append(fitted(ridge, targets))
+            age_fits += [] if ages is None else [fitted(ridge, ages)]
         # A speaker's copies and repeats are no new evidence against the prior on the shares.
         evidence = len(set(data.speakers)) / len(targets) * counts
-        scores = np.stack(held_out, axis=1)
-        bias, shares = _shares(scores, targets, evidence, self.numeric)
+        score, shares = _joined(fits, targets, evidence, self.numeric)
+        chosen: dict[str, Any] = {"penalties": [fit.penalty for fit in fits]}
+        if ages is not None:
+            heard_age, _ = _joined(age_fits, ages, evidence, numeric=True)
+            score, chosen["age_removed"] = _without_age(score, heard_age, ages, targets, evidence)
         if self.numeric:
-            *ends, slope, offset = _s_curve(bias + scores @ shares, targets)
-            bias, shares = slope * bias + offset, slope * shares
+            as_heard = _spread(score.held_out, data.recordings, 1 / self.consistency)
+            *ends, slope, offset = _s_curve(as_heard, targets)
+            score, shares = score.scaled(slope, offset), slope * shares
             self.keep(ends=ends)
-        shared = [share * block for share, block in zip(shares, weights, strict=True)]
-        self.keep(
-            weights=np.concatenate([block[:-1] for block in shared]),
-            bias=bias + sum(block[-1] for block in shared),
-        )
-        return {"penalties": list(penalties), "block_weights": shares.round(3).tolist()}
+        self.keep(weights=score.weights[:-1], bias=score.weights[-1])
+        return chosen | {"block_weights": shares.round(3).tolist()}
 
 
-def ridge(
-    inputs: np.ndarray,
-    targets: np.ndarray,
-    speakers: np.ndarray,
-    penalties: Sequence[float],
-    counts: np.ndarray | None = None,
-) -> tuple[np.ndarray, np.ndarray, float]:
-    """Weights with the intercept last, leave-one-speaker-out scores, and the best penalty.
+class _Score(NamedTuple):
+    weights: np.ndarray  # with the intercept last
+    held_out: np.ndarray
 
-    With hat matrix H and residuals r, a speaker's held-out residuals are (I - H_ss)^-1 r_s.
+    def scaled(self, slope: float, offset: float) -> "_Score":
+        weights = slope * self.weights
+        weights[-1] += offset
+        return _Score(weights, slope * self.held_out + offset)
+
+
+def _joined(
+    fits: list[RidgeFit], targets: np.ndarray, evidence: np.ndarray, numeric: bool
+) -> tuple[_Score, np.ndarray]:
+    scores = np.stack([fit.held_out for fit in fits], axis=1)
+    bias, shares = _shares(scores, targets, evidence, numeric)
+    shared = [share * fit.weights for share, fit in zip(shares, fits, strict=True)]
+    weights = [*(block[:-1] for block in shared), [bias + sum(block[-1] for block in shared)]]
+    return _Score(np.concatenate(weights), bias + scores @ shares), shares
+
+
+def _without_age(
+    score: _Score, heard: _Score, ages: np.ndarray, signs: np.ndarray, evidence: np.ndarray
+) -> tuple[_Score, float]:
+    """The score less the age that is heard in the voice, and the share of age's effect removed.
+
+    Even among equally old classes, an old voice is a hoarser one, so older people are flagged more.
+    A disorder can also sound like age, so only as much goes as costs nothing on held-out speakers.
     """
-    scale = np.append(np.full(inputs.shape[1], inputs.shape[1] ** -0.5), 1)
-    design = np.column_stack([inputs, np.ones(len(inputs))]) * scale
-    roots = np.ones(len(inputs)) if counts is None else np.sqrt(counts)
-    design, targets = design * roots[:, None], targets * roots
-    basis, spectrum = _left_singular(design)
-    projected = basis.T @ targets
-    groups = _rows_by_speaker(speakers)
+    slope, reach = (evidence * ages @ own.held_out for own in (score, heard))
+    if slope <= 0 or reach <= 0:
+        return score, 0.0
 
-    def held_out(penalty: float) -> np.ndarray:
-        shrink = spectrum / (spectrum + penalty)
-        residuals = targets - basis @ (shrink * projected)
-        for rows in groups:
-            own = basis[rows]
-            complement = np.eye(rows.shape[1]) - (own * shrink) @ own.mT
-            residuals[rows] = np.linalg.solve(complement, residuals[rows][..., None])[..., 0]
-        return targets - residuals
+    def recalibrated(share: float) -> tuple[_Score, float]:
+        less = _Score(*(a - share * slope / reach * b for a, b in zip(score, heard, strict=True)))
+        offset, (gain,) = _shares(less.held_out[:, None], signs, evidence, numeric=False)
+        less = less.scaled(gain, offset)
+        return less, evidence @ np.logaddexp(0, -signs * less.held_out)
 
-    scores = {penalty: held_out(penalty) for penalty in penalties}
-    best = min(scores, key=lambda penalty: np.square(scores[penalty] - targets).sum())
-    return design.T @ (basis @ (projected / (spectrum + best))) * scale, scores[best] / roots, best
+    tried = {tenths / 10: recalibrated(tenths / 10) for tenths in range(11)}
+    share = max(share for share, (_, loss) in tried.items() if loss <= tried[0][1])
+    return tried[share][0], share
 
 
-def _left_singular(design: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Left singular vectors and squared values, through the smaller of the two Gram matrices."""
-    wide = len(design) <= design.shape[1]
-    spectrum, vectors = np.linalg.eigh(design @ design.T if wide else design.T @ design)
-    kept = spectrum > 1e-10 * spectrum[-1]
-    spectrum, vectors = spectrum[kept], vectors[:, kept]
-    return (vectors if wide else design @ vectors / np.sqrt(spectrum)), spectrum
+def _spread(scores: np.ndarray, recordings: np.ndarray | None, times: float) -> np.ndarray:
+    """With each score that many times as far from its recording's mean."""
+    if recordings is None:
+        return scores
+    means = (np.bincount(recordings, scores) / np.bincount(recordings))[recordings]
+    return means + times * (scores - means)
 
 
-def _rows_by_speaker(speakers: np.ndarray) -> list[np.ndarray]:
-    """A (speakers, rows) array for each number of rows that some speaker has."""
-    order = np.argsort(speakers, kind="stable")
-    sizes = np.bincount(speakers)[speakers[order]]
-    return [order[sizes == size].reshape(-1, size) for size in np.unique(sizes)]
+def _standardised(ages: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """An unknown age is the mean."""
+    known = ~np.isnan(ages)
+    centred = ages - np.average(ages[known], weights=counts[known])
+    return np.nan_to_num(centred) / (ages[known].std() or 1)
 
 
 def _shares(

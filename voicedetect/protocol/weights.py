@@ -65,6 +65,12 @@ def fit_weights(table: pd.DataFrame, target: Target, weighting: str) -> np.ndarr
     return (weights / weights.mean()).to_numpy()
 
 
+def levelled_ages(table: pd.DataFrame, target: Target, weighting: str) -> np.ndarray:
+    """The ages if `fit_weights` leave them nothing to tell of the class. Otherwise NaN."""
+    is_levelled = weighting != "none" and not target.numeric and not adjustment(table).obstacle
+    return table["age"].to_numpy(float) if is_levelled else np.full(len(table), np.nan)
+
+
 def _share_of_speaker(table: pd.DataFrame) -> np.ndarray:
     return 1 / table.groupby(["speaker", "label"])["label"].transform("size").to_numpy()
 

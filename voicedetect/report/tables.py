@@ -121,7 +121,7 @@ def _comparisons(comparisons: pd.DataFrame, titles: dict[str, str], target: Targ
             "under 0.001" if row["p_holm"] < 0.001 else f"{row['p_holm']:.3f}",
             row["verdict"],
         ]
-        for _, row in comparisons.iterrows()
+        for row in comparisons.to_dict("records")
     ]
     columns = ["System", "Against", "Speakers", "Difference", "Corrected p", "Verdict"]
     return pd.DataFrame(rows, columns=columns)
@@ -129,7 +129,7 @@ def _comparisons(comparisons: pd.DataFrame, titles: dict[str, str], target: Targ
 
 def _subgroups(subgroups: pd.DataFrame, titles: dict[str, str], target: Target) -> pd.DataFrame:
     rows = []
-    for _, row in subgroups.iterrows():
+    for row in subgroups.to_dict("records"):
         cells = {"System": titles[row["system"]], "By": row["by"], "Group": row["group"]}
         for rate, label in target.recalls.items():
             cells[f"{label[0].upper()}{label[1:]} speakers"] = row[f"{label}_speakers"]

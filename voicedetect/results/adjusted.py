@@ -42,7 +42,7 @@ def adjusted_figures(
 
 def misjudged(subgroups: pd.DataFrame, system: str, target: Target) -> list[str]:
     """Such as "healthy speakers aged 50 and over (18% of 28 right)"."""
-    own = subgroups[(subgroups["system"] == system) & subgroups["by"].isin(["age", "sex", "site"])]
+    own = subgroups[subgroups["system"] == system].to_dict("records")
     words = {
         "age": "{} speakers aged {}",
         "sex": "{} speakers who are {}",
@@ -51,6 +51,8 @@ def misjudged(subgroups: pd.DataFrame, system: str, target: Target) -> list[str]
     return [
         f"{words[row['by']].format(label, row['group'])} ({row[rate]:.0%} of {count} right)"
         for rate, label in (target.recalls.items() if target.positive else [])
-        for _, row in own.iterrows()
-        if (count := row[f"{label}_speakers"]) >= _FEWEST_IN_A_GROUP and np.less(row[rate], 0.5)
+        for row in own
+        if row["by"] in words
+        and (count := row[f"{label}_speakers"]) >= _FEWEST_IN_A_GROUP
+        and np.less(row[rate], 0.5)
     ]

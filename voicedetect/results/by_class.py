@@ -1,5 +1,7 @@
 """Each class's results, for the terminal and the report alike."""
 
+from collections import Counter
+
 import pandas as pd
 
 from voicedetect.protocol.targets.base import Target
@@ -9,8 +11,11 @@ from voicedetect.results.summary import Summary
 
 def confusion(predictions: pd.DataFrame, target: Target) -> pd.DataFrame:
     """Rows are the truth and columns the prediction."""
-    counted = pd.crosstab(predictions["label"].to_numpy(), predictions["prediction"].to_numpy())
-    return counted.reindex(index=target.classes, columns=target.classes, fill_value=0)
+    counted = Counter(
+        zip(predictions["label"].tolist(), predictions["prediction"].tolist(), strict=True)
+    )
+    rows = [[counted[truth, said] for said in target.classes] for truth in target.classes]
+    return pd.DataFrame(rows, target.classes, target.classes)
 
 
 def class_table(summary: Summary, most_systems: int | None = None) -> pd.DataFrame:

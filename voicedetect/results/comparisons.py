@@ -1,12 +1,14 @@
 """Paired tests of the target's headline, with the speaker as the unit."""
 
-import math
+from collections import defaultdict
 from collections.abc import Iterable
 from itertools import combinations, product
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy.sparse import csr_array
+from scipy.special import erfc
 
 from voicedetect.protocol.targets.base import Target
 from voicedetect.results.folder import StudyResults
@@ -17,50 +19,63 @@ COLUMNS = ["system", "against", "speakers", "difference", "low", "high", "p", "p
 AHEAD, BEHIND, UNCLEAR = "ahead", "behind", "no clear difference"
 
 
+class PairedTest(NamedTuple):
+    speakers: int
+    difference: float
+    low: float
+    high: float
+    p: float
+
+
 def compare_all(results: StudyResults) -> pd.DataFrame:
     """Two families, each corrected by itself: systems in pairs, and systems against controls."""
     outcomes = {r.name: _outcomes(r, results.target) for r in results.systems + results.controls}
     systems, controls = ([r.name for r in group] for group in (results.systems, results.controls))
+    by_recordings = defaultdict(list)
+    for name, table in outcomes.items():
+        by_recordings[tuple(table.index)].append(name)
+    merits = [
+        pd.DataFrame({name: outcomes[name]["merit"] for name in names})
+        for names in by_recordings.values()
+    ]
+    tests = {
+        (first, second): test
+        for first in systems
+        for others in merits
+        for second, test in paired_tests(outcomes[first], others).items()
+    }
     rows = []
     for pairs in (combinations(systems, 2), product(systems, controls)):
-        family: list[dict[str, Any]] = [
-            {"system": first, "against": second, **test}
-            for first, second in pairs
-            if (test := paired_test(outcomes[first], outcomes[second]))
-        ]
-        for row, p_holm in zip(family, holm(row["p"] for row in family), strict=True):
-            direction = AHEAD if row["difference"] > 0 else BEHIND
-            rows.append(
-                {**row, "p_holm": p_holm, "verdict": direction if p_holm < ALPHA else UNCLEAR}
-            )
+        family = [pair for pair in pairs if pair in tests]
+        for pair, p_holm in zip(family, holm(tests[pair].p for pair in family), strict=True):
+            direction = AHEAD if tests[pair].difference > 0 else BEHIND
+            rows.append((*pair, *tests[pair], p_holm, direction if p_holm < ALPHA else UNCLEAR))
     return pd.DataFrame(rows, columns=COLUMNS)
 
 
-def paired_test(first: pd.DataFrame, second: pd.DataFrame) -> dict[str, float] | None:
+def paired_tests(first: pd.DataFrame, others: pd.DataFrame) -> dict[str, PairedTest]:
     """McNemar's test with a continuity correction, summed by speaker, on shared recordings.
 
-    Both tables are indexed by recording, with `speaker`, `label` and `merit`. For a rating, whose
-    merits are its influences on r, this is a z-test.
+    Both tables are indexed by recording. The first has `speaker`, `label` and `merit`, and the
+    second a column of merits for each other system. For a rating, whose merits are its influences
+    on r, this is a z-test.
     """
-    shared = first[first.index.isin(second.index)]
-    if shared.empty:
-        return None
-    label = pd.factorize(shared["label"])[0]
-    sizes = np.bincount(label)
-    gain = shared["merit"].to_numpy(float) - second["merit"][shared.index].to_numpy(float)
-    weight = 1 / (len(sizes) * sizes[label])
-    speaker = pd.factorize(shared["speaker"])[0]
-    by_speaker = np.bincount(speaker, gain * weight)
-    difference, changed = by_speaker.sum(), np.abs(by_speaker[np.abs(by_speaker) > 1e-12])
-    z = max(abs(difference) - changed.min(), 0) / np.linalg.norm(changed) if len(changed) else 0
-    class_means = np.bincount(label, gain) / sizes
-    error = np.linalg.norm(np.bincount(speaker, (gain - class_means[label]) * weight))
+    places = others.index.get_indexer(first.index)
+    if (shared := first[places >= 0]).empty:
+        return {}
+    label, speaker = (pd.factorize(shared[column])[0] for column in ("label", "speaker"))
+    sizes, each = np.bincount(label), np.arange(len(label))
+    gains = shared["merit"].to_numpy(float)[:, None] - others.to_numpy(float)[places[places >= 0]]
+    summing = csr_array((1 / (len(sizes) * sizes[label]), (speaker, each)))
+    by_speaker, class_means = summing @ gains, csr_array((1 / sizes[label], (label, each))) @ gains
+    differences, changes = by_speaker.sum(0), np.abs(by_speaker)
+    least = changes.min(0, where=changes > 1e-12, initial=np.inf)
+    z = (np.abs(differences) - least).clip(0) / np.linalg.norm(changes, axis=0).clip(1e-12)
+    reach = 1.96 * np.linalg.norm(summing @ (gains - class_means[label]), axis=0)
+    figures = np.stack([differences, differences - reach, differences + reach, erfc(z / 2**0.5)], 1)
     return {
-        "speakers": len(by_speaker),
-        "difference": difference,
-        "low": difference - 1.96 * error,
-        "high": difference + 1.96 * error,
-        "p": math.erfc(z / math.sqrt(2)),
+        name: PairedTest(len(by_speaker), *own)
+        for name, own in zip(others, figures.tolist(), strict=True)
     }
 
 

@@ -114,7 +114,8 @@ def read_table(folder: Path, name: str, record: dict[str, Any], target: Target) 
     file = folder / f"{name}.csv"
     try:
         _vouched_for(file, record)
-        table = read_csv(file, number_columns(target)).astype({"fold": int})
+        table = read_csv(file, number_columns(target))
+        table["fold"] = table["fold"].astype(int)
     except (FileNotFoundError, ValueError, KeyError) as error:
         raise Damaged(file) from error
     if name == "predictions" and not record["checksums"]:  # the only check that format 1 allows

@@ -1,6 +1,9 @@
 """95% intervals, by reweighting speakers at random."""
 
 import warnings
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -8,7 +11,7 @@ import pandas as pd
 from voicedetect.protocol.targets.base import Target
 
 RESAMPLES = 2000
-_AT_ONCE = 500
+_AT_ONCE, _MOST_KEPT = 500, 10**7
 _PRIOR = 0.5  # of a speaker, as in Jeffreys' interval
 _Z = 1.959964
 
@@ -25,13 +28,17 @@ def bootstrap(
     `_PRIOR` of the worst answer, and for the other end that of the best. An interval is moved to
     where its metric's mean over folds lies, if that is given in `centres`.
     """
-    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # undefined metrics
-        ends = [
-            np.nanpercentile(_draws(predictions, one, target, resamples // 2), [2.5, 97.5], axis=1)
-            for one in target.extremes(predictions)
-        ]
+    extremes = target.extremes(predictions)
+    draws = _draws(predictions, target.groups(extremes[0]["label"]), target)
+    ends = []
+    for imagined in extremes:
+        table = pd.concat([predictions[imagined.columns], imagined], ignore_index=True)
+        measured = [target.measure_resamples(table, own) for own in draws.weights(resamples // 2)]
+        values = np.hstack([[own[name] for name in target.metrics] for own in measured])
+        with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # undefined metrics
+            ends.append(np.nanpercentile(values, [2.5, 97.5], axis=1))
     lows, highs = np.min(ends, axis=(0, 1)), np.max(ends, axis=(0, 1))
-    base = _base_weights(predictions, predictions, target)
+    base = np.array(draws.base[: len(predictions)])
     pooled, intervals = target.measure_resamples(predictions, base[None]), {}
     for name, low, high in zip(target.metrics, lows, highs, strict=True):
         centre = (centres or {}).get(name, pooled[name][0])
@@ -40,43 +47,64 @@ def bootstrap(
     return intervals
 
 
-def _draws(
-    predictions: pd.DataFrame, imagined: pd.DataFrame, target: Target, count: int
-) -> np.ndarray:
-    """(metrics, count)"""
-    table = pd.concat([predictions[imagined.columns], imagined], ignore_index=True)
-    real, codes = len(predictions), pd.factorize(target.groups(table["label"]))[0]
-    speakers, names = pd.factorize(predictions["speaker"], sort=True)
-    speakers = np.append(speakers, len(names) + np.arange(len(imagined)))
-    shapes = np.repeat([1.0, _PRIOR], [len(names), len(imagined)])
-    base, random, drawn = _base_weights(predictions, table, target), np.random.default_rng(0), []
-    for done in range(0, count, _AT_ONCE):
-        size = min(_AT_ONCE, count - done), len(shapes)
-        weights = random.standard_gamma(shapes, size)[:, speakers] * base
-        for code in np.unique(codes):  # the sizes of the classes are by design
-            members = codes == code
-            total = weights[:, members].sum(1, keepdims=True)
-            weights[:, members] *= members[:real].sum() / total
-        values = target.measure_resamples(table, weights)
-        drawn.append([values[name] for name in target.metrics])
-    return np.hstack(drawn)
+class _Draws(NamedTuple):
+    """By row: the real ones, then one imagined for each class. A study's systems share them."""
+
+    speakers: tuple[int, ...]
+    classes: tuple[int, ...]
+    base: tuple[float, ...]
+
+    def weights(self, count: int) -> Iterable[np.ndarray]:
+        """(resamples, rows), a few resamples at a time."""
+        fits = count * len(self.base) <= _MOST_KEPT
+        return _kept_weights(self, count) if fits else _weights(self, count)
 
 
-def _base_weights(predictions: pd.DataFrame, table: pd.DataFrame, target: Target) -> np.ndarray:
+def _draws(predictions: pd.DataFrame, imagined: pd.Series, target: Target) -> _Draws:
     """Each fold counts alike within a class, as in a mean over folds, unless there is a `weight`.
 
     An imagined speaker weighs as much as a typical one of their class, who may have several
     recordings.
     """
-    predictions = predictions.assign(label=target.groups(predictions["label"]))
-    by_class = predictions.groupby("label")
-    in_fold = predictions.groupby(["label", "fold"])["label"].transform("size")
-    weights = by_class["label"].transform("size") / by_class["fold"].transform("nunique") / in_fold
+    every = pd.factorize(np.append(target.groups(predictions["label"]), imagined))[0]
+    classes, speakers = (
+        every[: len(predictions)],
+        pd.factorize(predictions["speaker"], sort=True)[0],
+    )
+
+    def summed(within: np.ndarray, values: np.ndarray) -> np.ndarray:
+        sums = np.zeros((classes.max() + 1, within.max() + 1))
+        np.add.at(sums, (classes, within), values)
+        return sums
+
     if "weight" in predictions:
-        weights = predictions["weight"] / by_class["weight"].transform("mean")
-    by_speaker = weights.groupby([predictions["label"], predictions["speaker"]]).sum()
-    typical = by_speaker.pow(2).groupby("label").sum() / by_speaker.groupby("label").sum()
-    return np.append(weights, typical[target.groups(table["label"])[len(predictions) :]])
+        base = predictions["weight"].to_numpy()
+    else:
+        folds = pd.factorize(predictions["fold"])[0]
+        base = 1 / summed(folds, np.ones(len(folds)))[classes, folds]
+    base = base * (np.bincount(classes) / np.bincount(classes, base))[classes]
+    by_speaker = summed(speakers, base)
+    typical = (np.square(by_speaker).sum(1) / by_speaker.sum(1))[every[len(classes) :]]
+    speakers = np.append(speakers, speakers.max() + 1 + np.arange(len(imagined)))
+    return _Draws(*(tuple(own.tolist()) for own in (speakers, every, np.append(base, typical))))
+
+
+def _weights(draws: _Draws, count: int) -> Iterator[np.ndarray]:
+    speakers, classes, base = map(np.array, draws)
+    imagined, random = classes.max() + 1, np.random.default_rng(0)
+    shapes = np.repeat([1.0, _PRIOR], [speakers.max() + 1 - imagined, imagined])
+    for done in range(0, count, _AT_ONCE):
+        size = min(_AT_ONCE, count - done), len(shapes)
+        weights = random.standard_gamma(shapes, size).take(speakers, axis=1) * base
+        for members in classes == np.arange(imagined)[:, None]:  # their sizes are by design
+            total = weights[:, members].sum(1, keepdims=True)
+            weights[:, members] *= members[:-imagined].sum() / total
+        yield weights
+
+
+@lru_cache(maxsize=2)
+def _kept_weights(draws: _Draws, count: int) -> list[np.ndarray]:
+    return list(_weights(draws, count))
 
 
 def wilson(share: float, speakers: int) -> tuple[float, float]:

@@ -29,18 +29,20 @@ def subgroups(systems: list[SystemResult], target: Target) -> pd.DataFrame:
     rows = []
     for system in systems:
         table = system.predictions
-        labels, speakers = table["label"].to_numpy(), pd.factorize(table["speaker"])[0]
+        speakers, recordings = (pd.factorize(table[column])[0] for column in ("speaker", "row"))
+        labels = table["label"].to_numpy()
+        in_class = {label: labels == label for label in target.recalls.values()}
         right, means = labels == table["prediction"].to_numpy(), target.by_recording(table)
         for by, group, members in _groups(table):
             if not members.any():
                 continue
             row: dict[str, object] = {"system": system.name, "by": by, "group": group}
             row |= {name: values[members].mean() for name, values in means.items()}
-            row["recordings"] = table["row"][members].nunique()
-            row["speakers"] = len(set(speakers[members]))
+            row["recordings"] = len(np.unique(recordings[members]))
+            row["speakers"] = len(np.unique(speakers[members]))
             for rate, label in target.recalls.items():
-                of_class = members & (labels == label)
-                count = len(set(speakers[of_class]))
+                of_class = members & in_class[label]
+                count = len(np.unique(speakers[of_class]))
                 share = right[of_class].mean() if count else np.nan
                 row |= {f"{label}_speakers": count, rate: share}
                 row[f"{rate}_low"], row[f"{rate}_high"] = wilson(share, count)
@@ -59,7 +61,7 @@ def _groups(table: pd.DataFrame) -> Iterator[tuple[str, str, np.ndarray]]:
             yield column, name, (table[column] == name).to_numpy()
     # A recording with several diagnoses, separated by commas, counts under each.
     rows_of, spellings = defaultdict(list), dict[str, str]()
-    for row, cell in enumerate(table["diagnosis"]):
+    for row, cell in enumerate(table["diagnosis"].tolist()):
         for name in filter(None, map(str.strip, cell.split(","))):
             rows_of[spellings.setdefault(name.casefold().rstrip("."), name)].append(row)
     for diagnosis, rows in sorted(rows_of.items(), key=lambda item: (-len(item[1]), item[0])):

@@ -73,14 +73,17 @@ class Cache:
                 excess -= size
 
 
-def read_array(file: Path) -> np.ndarray | None:
-    content = _read(file)
-    return None if content is None else np.load(io.BytesIO(content))
+def read_arrays(file: Path) -> list[np.ndarray]:
+    stream, arrays = io.BytesIO(content := _read(file) or b""), []
+    while stream.tell() < len(content):
+        arrays.append(np.load(stream))
+    return arrays
 
 
-def write_array(file: Path, array: np.ndarray) -> None:
+def write_arrays(file: Path, arrays: list[np.ndarray]) -> None:
     content = io.BytesIO()
-    np.save(content, np.ascontiguousarray(array))
+    for array in arrays:
+        np.save(content, np.ascontiguousarray(array))
     _write(file, content.getvalue())
 
 

@@ -1,5 +1,7 @@
 """CSV in which users' text stays text when a spreadsheet opens it."""
 
+import io
+from collections import defaultdict
 from pathlib import Path
 
 import pandas as pd
@@ -19,7 +21,14 @@ def write_csv(table: pd.DataFrame, path: Path, mark: bytes | None = None) -> Non
 
 def read_csv(path: Path, numbers: list[str]) -> pd.DataFrame:
     """Undoes `write_csv`. Columns other than `numbers` are text, even "007" and "NA"."""
-    table = pd.read_csv(path, dtype=str, keep_default_na=False).map(from_text)
-    for column in set(numbers) & set(table):
-        table[column] = table[column].replace("", "nan").astype(float)
+    kinds: dict[str, type] = dict.fromkeys(numbers, float)
+    table = pd.read_csv(
+        io.BytesIO(content := path.read_bytes()),
+        dtype=defaultdict(lambda: str, kinds),
+        keep_default_na=False,
+        na_values={column: [""] for column in numbers},
+        float_precision="round_trip",
+    )
+    for column in table.columns.difference(numbers) if b"'" in content else []:
+        table[column] = table[column].map(from_text)
     return table

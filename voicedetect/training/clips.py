@@ -18,6 +18,7 @@ class Clip(NamedTuple):
     speaker: int
     truth: float
     weight: float  # in a fit
+    age: float  # NaN unless the weights level it
     effect: Effect | None
 
     @property

@@ -1,5 +1,6 @@
 """Streams the waveforms of a split's sides."""
 
+import math
 import random
 from typing import Any
 
@@ -90,8 +91,9 @@ class VoiceDataModule(LightningDataModule):
 
     def _clips(self, table: pd.DataFrame, effect: Effect | None = None) -> list[Clip]:
         speakers = pd.factorize(table["speaker"])[0].tolist()
-        weights = table["weight"].tolist() if "weight" in table else [1.0] * len(table)
-        taught = self.extractor.detector.target.encode(table["label"]).tolist(), weights
+        taught = [self.extractor.detector.target.encode(table["label"]).tolist()]
+        for name, otherwise in {"weight": 1.0, "levelled_age": math.nan}.items():
+            taught.append(table[name].tolist() if name in table else [otherwise] * len(table))
         columns = [table[name].tolist() for name in ("path", "digest", "duration")]
         return [Clip._make((*row, effect)) for row in zip(*columns, speakers, *taught, strict=True)]
 

@@ -24,7 +24,16 @@ class EstimatorFit(WholeSetFit):
         weights = None if data.weights is None else data.weights.cpu().double().numpy()
         blocks = frontend.blocks() if frontend.output is Output.VECTOR else [inputs.shape[1]]
         self._chosen = estimator.fit(
-            TrainingSet(inputs, labels, data.speakers, blocks, self.seed, weights)
+            TrainingSet(
+                inputs,
+                labels,
+                data.speakers,
+                blocks,
+                self.seed,
+                weights,
+                data.ages,
+                data.recordings,
+            )
         )
 
     def outcome(self, curve: pd.DataFrame, device: torch.device) -> dict[str, Any]:

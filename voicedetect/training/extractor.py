@@ -1,11 +1,14 @@
 """A batch's way from waveforms to examples, on the detector's device."""
 
+from itertools import chain, islice
+
 import torch
 from torch import Tensor
 
 from voicedetect.audio.effects import Augmented
 from voicedetect.audio.store import AudioStore
 from voicedetect.detector import Detector
+from voicedetect.frontends.windows import parts_of
 from voicedetect.parts import describe
 from voicedetect.parts.code import code_digest
 from voicedetect.storage.cache import Cache
@@ -46,26 +49,30 @@ class Extractor:
         keys = [(self.key, *clip.key) for clip in batch.clips]
         found = {} if self.memory is None else {key: self.memory.get(key) for key in keys}
         absent = {key: at for at, key in enumerate(keys) if found.get(key) is None}
-        for key, features in zip(absent, self.features(batch, [*absent.values()]), strict=True):
-            examples = found[key] = self.detector.cut(features)
+        for key, parts in zip(absent, self.features(batch, [*absent.values()]), strict=True):
+            first, *others = map(self.detector.cut, parts)
+            examples = found[key] = torch.cat([first, *others]) if others else first
             if self.memory is not None:
                 self.memory.put(key, examples)
         return [found[key] for key in keys]  # type: ignore[misc]
 
-    def features(self, batch: Batch, wanted: list[int]) -> list[Tensor]:
-        """(C, F) for the clips at these positions."""
-        if not wanted:
-            return []
+    def features(self, batch: Batch, wanted: list[int]) -> list[list[Tensor]]:
+        """(C, F) for each part of the clips at these positions."""
         device, by_piece = self.detector.device, []
         for piece, files in self.files:
             found = {at: files.read(batch.clips[at]) for at in wanted}
-            if absent := [at for at, features in found.items() if features is None]:
-                computed = piece.each([self._on_device(batch, at) for at in absent])
-                for at, features in zip(absent, computed, strict=True):
-                    files.write(batch.clips[at], features)
-                    found[at] = features
-            by_piece.append([found[at].to(device) for at in wanted])  # type: ignore[union-attr]
-        return [torch.cat(parts) for parts in zip(*by_piece, strict=True)]
+            if absent := {
+                at: parts_of(self._on_device(batch, at)) for at in found if not found[at]
+            }:
+                computed = iter(piece.each(list(chain(*absent.values()))))
+                for at, parts in absent.items():
+                    found[at] = list(islice(computed, len(parts)))
+                    files.write(batch.clips[at], found[at])
+            by_piece.append([[part.to(device) for part in found[at]] for at in wanted])
+        return [
+            [torch.cat(pieces) for pieces in zip(*of_clip, strict=True)]
+            for of_clip in zip(*by_piece, strict=True)
+        ]
 
     def _on_device(self, batch: Batch, at: int) -> Tensor:
         if (waveform := batch.waveforms[at]) is None:  # the cache's entry was damaged or removed

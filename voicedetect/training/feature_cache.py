@@ -8,15 +8,15 @@ import torch
 from torch import Tensor
 
 from voicedetect.audio import store
-from voicedetect.audio.effects import Augmented
 from voicedetect.audio.prepare import Preparation
 from voicedetect.frontends.base import FrontEnd, Output, provenance
 from voicedetect.parts import describe
-from voicedetect.storage.cache import Cache, read_array, write_array
+from voicedetect.storage.cache import Cache, read_arrays, write_arrays
 from voicedetect.storage.digests import fingerprint
 from voicedetect.training.clips import Clip
 
-_MEMORY_BYTES = {"cpu": 512 * 2**20, "cuda": 8 * 2**30}
+_CPU_BYTES = 512 * 2**20
+_GPU_SHARE = 0.1  # of its memory, as other jobs may use it too
 
 
 class FeatureFiles:
@@ -38,17 +38,17 @@ class FeatureFiles:
         file = self._file(clip)
         return file is not None and file.is_file()
 
-    def read(self, clip: Clip) -> Tensor | None:
+    def read(self, clip: Clip) -> list[Tensor]:
+        """For each part of the recording. Empty if they are not there."""
         file = self._file(clip)
-        array = None if file is None else read_array(file)
-        return None if array is None else torch.from_numpy(array)
+        return [torch.from_numpy(array) for array in read_arrays(file)] if file else []
 
-    def write(self, clip: Clip, features: Tensor) -> None:
+    def write(self, clip: Clip, parts: list[Tensor]) -> None:
         if file := self._file(clip):
-            write_array(file, features.numpy(force=True))
+            write_arrays(file, [features.numpy(force=True) for features in parts])
 
     def _file(self, clip: Clip) -> Path | None:
-        if self.folder is None or isinstance(clip.effect, Augmented):  # each is used too seldom
+        if self.folder is None or (clip.effect and not clip.effect.recurs):
             return None
         return self.folder / f"{'-'.join(filter(None, clip.key))}.npy"
 
@@ -74,5 +74,15 @@ class ExampleMemory:
     def put(self, key: tuple[str, ...], examples: Tensor) -> None:
         self._held[key] = examples
         self._bytes += examples.untyped_storage().nbytes()
-        while self._bytes > _MEMORY_BYTES.get(examples.device.type, _MEMORY_BYTES["cpu"]):
+        while self._bytes > _budget(examples.device):
             self._bytes -= self._held.popitem(last=False)[1].untyped_storage().nbytes()
+
+    def clear(self) -> None:
+        self._held.clear()
+        self._bytes = 0
+
+
+def _budget(device: torch.device) -> float:
+    if device.type != "cuda":
+        return _CPU_BYTES
+    return _GPU_SHARE * torch.cuda.get_device_properties(device).total_memory

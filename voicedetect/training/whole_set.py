@@ -19,6 +19,8 @@ class WholeSet:
     truth: Tensor
     speakers: np.ndarray
     weights: Tensor | None = None  # None if all count alike
+    ages: np.ndarray | None = None
+    recordings: np.ndarray | None = None
 
 
 class WholeSetFit(Fit):
@@ -65,10 +67,13 @@ class WholeSetFit(Fit):
         truth = inputs.new_tensor(np.repeat([clip.truth for clip in clips], counts))
         speakers = np.repeat([clip.speaker for clip in clips], counts)
         weights = np.repeat([clip.weight for clip in clips], counts)
+        ages = np.repeat([clip.age for clip in clips], counts)
         is_weighted = bool(np.ptp(weights) > 1e-9)
         return WholeSet(
             inputs,
             truth,
             speakers,
             inputs.new_tensor(weights / weights.mean()) if is_weighted else None,
+            None if np.isnan(ages).all() else ages,
+            np.unique([clip.digest for clip in clips], return_inverse=True)[1].repeat(counts),
         )

@@ -3,6 +3,7 @@
 defaults:
   - joblib
 
-n_jobs: -1  # one per core
+# Two for each GPU, or without any, one for each core.
+n_jobs: ${jobs_at_once:${oc.select:trainer.accelerator,auto}}
 batch_size: 1
 pre_dispatch: n_jobs

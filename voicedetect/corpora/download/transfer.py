@@ -8,9 +8,12 @@ from pathlib import Path
 from typing import TypeVar
 
 import requests
+from urllib3 import Retry
+from urllib3.exceptions import InvalidHeader
 
 from voicedetect.errors import UserError
 from voicedetect.progress import progress
+from voicedetect.version import VERSION
 
 T = TypeVar("T")
 log = logging.getLogger(__name__)
@@ -18,11 +21,13 @@ log = logging.getLogger(__name__)
 ATTEMPTS = 6  # in a row without progress
 PAUSE_SECONDS = 1.0  # doubles with each of them
 _TIMEOUT_SECONDS = 60
+_LONGEST_PAUSE_SECONDS = 600
+_HEADERS = {"User-Agent": f"voicedetect/{VERSION}"}  # Zenodo may refuse that of `requests`
 
 
 def fetch_bytes(url: str) -> bytes:
     def attempt() -> bytes:
-        response = requests.get(url, timeout=_TIMEOUT_SECONDS)
+        response = requests.get(url, headers=_HEADERS, timeout=_TIMEOUT_SECONDS)
         response.raise_for_status()
         return response.content
 
@@ -46,7 +51,8 @@ def fetch_file(url: str, partial: Path, checksum: str | None = None) -> None:
 
 def _resume(url: str, partial: Path) -> None:
     have = partial.stat().st_size
-    headers = {"Accept-Encoding": "identity"} | ({"Range": f"bytes={have}-"} if have else {})
+    headers = _HEADERS | {"Accept-Encoding": "identity"}
+    headers |= {"Range": f"bytes={have}-"} if have else {}
     with requests.get(url, headers=headers, stream=True, timeout=_TIMEOUT_SECONDS) as response:
         if response.status_code == requests.codes.range_not_satisfiable:
             return  # nothing is left to fetch
@@ -73,8 +79,21 @@ def _with_retries(url: str, attempt: Callable[[], T], reached: Callable[[], int]
                 raise UserError(
                     f"Cannot fetch {url} ({cause}). Run the command again to resume."
                 ) from error
-            log.info("%s: %s. Trying again.", url, cause)
-            time.sleep(PAUSE_SECONDS * 2 ** (failures - 1))
+            pause = max(PAUSE_SECONDS * 2 ** (failures - 1), _asked_pause(error.response))
+            if pause > _LONGEST_PAUSE_SECONDS:
+                raise UserError(
+                    f"{url} asks us to wait {pause / 60:.0f} minutes ({cause}). Then run the "
+                    "command again to resume."
+                ) from error
+            log.info("%s: %s. Trying again in %.0f s.", url, cause, pause)
+            time.sleep(pause)
+
+
+def _asked_pause(response: requests.Response | None) -> float:
+    try:
+        return 0 if response is None else Retry().parse_retry_after(response.headers["Retry-After"])
+    except (KeyError, InvalidHeader):
+        return 0
 
 
 def _matches(file: Path, checksum: str) -> bool:

@@ -9,7 +9,7 @@ from voicedetect.corpora.download.unpacking import unpack
 from voicedetect.errors import require, some_of
 from voicedetect.storage.owned import retire
 
-URL = "https://physionet.org/static/published-projects/voiced/voiced-database-1.0.0.zip"
+URL = "https://physionet.org/content/voiced/get-zip/1.0.0/"
 CREDIT = (
     "VOICED 1.0.0, by U. Cesari and others, from PhysioNet.\n"
     "Licence: ODC-By 1.0. Cite the authors and PhysioNet, as physionet.org/content/voiced asks."

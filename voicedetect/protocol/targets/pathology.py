@@ -9,7 +9,7 @@ import numpy as np
 
 from voicedetect.corpora.labels import HEALTHY, LABELS, PATHOLOGICAL
 from voicedetect.protocol.targets.base import UNSYNCED, Aim, Decision, Rule, Target, covering
-from voicedetect.protocol.targets.rates import from_counts, from_roc, weighted_roc
+from voicedetect.protocol.targets.rates import from_counts, from_ranking, from_roc
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -115,8 +115,8 @@ class Pathology(Target):
     ) -> dict[str, np.ndarray]:
         ill, flagged = (predictions[c].to_numpy() == PATHOLOGICAL for c in ("label", "prediction"))
         outcomes = np.stack([ill & flagged, ~ill & flagged, ~ill & ~flagged, ill & ~flagged], 1)
-        curves = weighted_roc(ill, predictions["score"].to_numpy(), weights)
-        return from_counts(*(weights @ outcomes).T) | from_roc(*curves)
+        ranked = from_ranking(ill, predictions["score"].to_numpy(), weights)
+        return from_counts(*(weights @ outcomes.astype(float)).T) | ranked
 
     def extremes(self, predictions: pd.DataFrame) -> list[pd.DataFrame]:
         answers = {True: (2.0, PATHOLOGICAL), False: (-1.0, HEALTHY)}  # beyond any score

@@ -47,3 +47,32 @@ def weighted_roc(
         reached = np.cumsum(weights[:, order] * members, axis=1)[:, last_of_tie]
         curves.append(ratio(np.pad(reached, ((0, 0), (1, 0))), reached[:, -1:]))
     return curves[0], curves[1]
+
+
+def from_ranking(ill: np.ndarray, scores: np.ndarray, weights: np.ndarray) -> dict[str, np.ndarray]:
+    """`from_roc` of `weighted_roc`, without building each resample's whole curve."""
+    levels = np.unique(-scores)
+    sides = []
+    for members in map(np.flatnonzero, (~ill, ill)):
+        members = members[np.argsort(-scores[members])]
+        own, reached = weights.take(members, axis=1), np.zeros((len(weights), len(members) + 1))
+        np.cumsum(own, axis=1, out=reached[:, 1:])
+        flagged = np.append(0, np.searchsorted(-scores[members], levels, "right"))
+        sides.append((members, own, reached, flagged))
+    (healthy, healthy_weights, alarms, _), (_, _, found, found_by_level) = sides
+
+    level = np.searchsorted(levels, -scores[healthy])
+    outranked = found.take(found_by_level[level], 1) + found.take(found_by_level[level + 1], 1)
+    auc = ratio(np.vecdot(healthy_weights, outranked) / 2, alarms[:, -1] * found[:, -1])
+
+    def rates(points: np.ndarray) -> list[np.ndarray]:
+        rows = np.arange(len(weights))
+        return [ratio(sums[rows, flagged[points]], sums[:, -1]) for *_, sums, flagged in sides]
+
+    # A bisection, for the two points of each curve between which the error rates cross.
+    before, after = np.zeros(len(weights), int), np.full(len(weights), len(levels))
+    for _ in range(len(levels).bit_length()):
+        crossed = np.add(*rates(middle := (before + after) // 2)) >= 1
+        before, after = np.where(crossed, before, middle), np.where(crossed, middle, after)
+    segment = (np.stack(ends, -1) for ends in zip(rates(before), rates(after), strict=True))
+    return {"eer": from_roc(*segment)["eer"], "auc": auc}

@@ -1,0 +1,78 @@
+"""The features of `experiment=best` against a plain transformers loop over the same layers."""
+
+from functools import partial
+from typing import Any
+
+import torch
+
+from benchmarks.frontends import decoded
+from benchmarks.timing import Bench, job_of
+from voicedetect.audio import RATE
+from voicedetect.frontends.encoder import Encoder
+from voicedetect.frontends.windows import covering_windows
+
+_RECORDINGS = 24
+
+
+class PlainLoop:
+    """Each recording through the stock model, cut off after the last layer that is kept."""
+
+    def __init__(self, ours: Encoder, device: str) -> None:
+        from transformers import AutoFeatureExtractor, AutoModel
+
+        depth = {"encoder_layers" if ours.is_whisper else "num_hidden_layers": max(ours.layers)}
+        model = AutoModel.from_pretrained(ours.folder, **depth).eval().to(device)
+        self.model: Any = model.encoder if ours.is_whisper else model
+        self.extractor, self.ours = AutoFeatureExtractor.from_pretrained(ours.folder), ours
+
+    def as_documented(self, waveform: torch.Tensor) -> torch.Tensor:
+        """Whisper pads each recording to 30 s."""
+        return self._means([waveform])
+
+    def in_our_windows(self, waveform: torch.Tensor) -> torch.Tensor:
+        """Our very features, for which Whisper has to be talked out of its padding."""
+        if not self.ours.window_s:
+            return self._means([waveform])
+        windows = covering_windows(waveform, round(self.ours.window_s * RATE))
+        positions, frames = self.model.embed_positions, windows.shape[1] // 320
+        self.model.embed_positions = torch.nn.Embedding.from_pretrained(positions.weight[:frames])
+        self.model.config.max_source_positions = frames
+        means = self._means(list(windows), padding="longest")
+        self.model.embed_positions = positions
+        self.model.config.max_source_positions = len(positions.weight)
+        return means
+
+    def _means(self, waveforms: list[torch.Tensor], **padding: str) -> torch.Tensor:
+        arrays = [own.numpy(force=True) for own in waveforms]
+        inputs = self.extractor(arrays, sampling_rate=RATE, return_tensors="pt", **padding)
+        first = inputs[self.extractor.model_input_names[0]].to(waveforms[0].device)
+        states = self.model(first, output_hidden_states=True).hidden_states
+        return torch.cat([states[layer].mean((0, 1)) for layer in self.ours.layers])
+
+
+@torch.no_grad()
+def best_features(bench: Bench) -> None:
+    waveforms = [torch.from_numpy(own).to(bench.device) for own in decoded(bench)[:_RECORDINGS]]
+    fusion = job_of("experiment=best").system.new_detector().frontend.to(bench.device)
+    encoders = [module for module in fusion.modules() if isinstance(module, Encoder)]
+    loops = [PlainLoop(encoder, bench.device) for encoder in encoders]
+    for encoder, loop in zip(encoders, loops, strict=True):
+        ((means, _),), plain = encoder.moments(waveforms[:1]), loop.in_our_windows(waveforms[0])
+        # The stock Whisper normalises its last layer, which here is not the model's last.
+        gap = (means - plain)[: -encoder.width].abs().max() / plain.std()
+        print(f"  {encoder.encoder}: features differ by up to {gap:.0e} of their SD")
+
+    def plainly(way: str) -> None:
+        for loop in loops:
+            list(map(getattr(loop, way), waveforms))
+
+    ours, whole, padded, windowed = bench.alternate(
+        lambda: [encoder.moments(waveforms) for encoder in encoders],
+        partial(fusion.each, waveforms),
+        partial(plainly, "as_documented"),
+        partial(plainly, "in_our_windows"),
+    )
+    each = 1000 / len(waveforms)
+    print(f"  the encoders take {ours * each:.0f} ms a recording, of {whole * each:.0f} in all")
+    for name, theirs in {"as documented": padded, "in our windows": windowed}.items():
+        print(f"  against transformers {name}: {theirs / ours:.2f}x ({theirs * each:.0f} ms)")
