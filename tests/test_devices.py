@@ -70,14 +70,20 @@ def test_lbfgs_sums_its_chunks_on_the_device():
     assert all(parameter.grad.is_meta for parameter in fit.parameters())
 
 
-def test_front_ends_run_without_tf32_and_leave_the_setting_as_it_was(monkeypatch):
-    kernels, seen = [torch.backends.cudnn.conv, torch.backends.cuda.matmul], []
-    for own in kernels:
-        monkeypatch.setattr(own, "fp32_precision", "tf32")
-    frontend = Waveform()
+def test_front_ends_run_without_tf32_and_leave_the_setting_as_it_was():
+    kernels, seen, frontend = (
+        [torch.backends.cudnn.conv, torch.backends.cuda.matmul],
+        [],
+        Waveform(),
+    )
     frontend.transform = lambda _: seen.extend(own.fp32_precision for own in kernels)
-    frontend.each([torch.zeros(100)])
-    assert (seen, [own.fp32_precision for own in kernels]) == (["ieee"] * 2, ["tf32"] * 2)
+    torch.set_float32_matmul_precision("high")
+    try:
+        frontend.each([torch.zeros(100)])
+        seen += [own.fp32_precision for own in kernels]
+    finally:
+        torch.set_float32_matmul_precision("highest")
+    assert seen == ["ieee", "ieee", "tf32", "tf32"]
 
 
 def pretend_gpus(monkeypatch, capabilities, built=("sm_75", "sm_80", "sm_86", "sm_90a")):

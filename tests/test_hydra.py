@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 
 from voicedetect.cli.overrides import for_hydra
 from voicedetect.experiment import configs
+from voicedetect.experiment.keywords import compose_keywords
 
 SVM = ["feature=mfcc", "model=svm"]
 WITNESS = "+hydra.callbacks.mine._target_=own_parts.HydraWitness"
@@ -53,6 +54,13 @@ def test_a_setting_need_not_belong_to_the_default_system(shown):
     configs = shown("experiment=spectral_table1", "feature=mel,mfcc", "model.classifier.C=2")
     assert [config["model"]["classifier"].get("C") for config in configs] == [2, 2] + [None] * 12
     assert [bool(c["augment"]) for c in shown("augment=null,mp3")] == [False, True]
+    for setting, expected in {"null": [False], "null,mp3": [False, True]}.items():
+        assert [
+            bool(c["augment"]) for c in shown("experiment=best", f"augment={setting}")
+        ] == expected
+    assert not compose_keywords("train", None, {"experiment": "best", "augment": None})[0][
+        "augment"
+    ]
 
 
 def test_a_setting_that_no_system_has_is_an_error(train):

@@ -219,6 +219,19 @@ def test_the_stack_takes_heard_age_out_where_that_costs_nothing(disorder_sounds_
     assert (abs(np.corrcoef(scores[1], unseen.ages)[0, 1]) < 0.1) == bool(removed)
 
 
+def test_where_few_speakers_carry_the_weight_the_stack_also_learns_from_the_rest():
+    data, unseen = problem(600, 60), problem(2000, 60, seed=1)
+    weights = np.where(np.arange(600) < 60, 9.9, 0.01)
+    stacks = Stack((60,)), Stack((60,))
+    for stack, ages in zip(stacks, (None, np.full(600, 40.0)), strict=True):
+        stack.fit(replace(data, weights=weights, ages=ages))
+    few, all_ = (
+        ((stack(torch.from_numpy(unseen.inputs)) > 0).numpy() == unseen.labels).mean()
+        for stack in stacks
+    )
+    assert all_ > few + 0.02
+
+
 def test_consistency_favours_the_block_on_which_copies_agree():
     random, ill, recordings = np.random.default_rng(0), np.arange(900) // 3 % 2, np.arange(900) // 3
     inputs = ill[:, None] + np.c_[random.normal(size=300)[recordings], random.normal(size=900)]

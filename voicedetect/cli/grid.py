@@ -24,11 +24,9 @@ class Point:
 
 
 def as_overrides(values: Values) -> list[str]:
-    return [
-        key if value is None else f"{key}={value}"
-        for key, value in values.items()
-        if not (key in OPTIONAL_GROUPS and value == "null")
-    ]
+    off = [key for key, value in values.items() if key in OPTIONAL_GROUPS and value == "null"]
+    written = [k if v is None else f"{k}={v}" for k, v in values.items() if k not in off]
+    return written + [f"~{key}" for key in off]
 
 
 class Grid:

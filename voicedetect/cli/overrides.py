@@ -42,10 +42,10 @@ def for_hydra(arguments: list[str]) -> list[str]:
     typed, flags = _apart(arguments)
     if {"-sc", "--shell-completion"} & set(flags):
         return arguments
-    overrides = list(filter(None, map(_override, typed)))
+    overrides = list(map(_override, typed))
     with plain_errors():
         parsed = OverridesParser.create().parse_overrides(overrides)
-    keys = {override.key_or_group for override in parsed}
+    keys = {override.key_or_group for override in parsed if not override.is_delete()}
     keys |= {"each"} if "fold=each" in overrides else set()
     swept = {override.key_or_group for override in parsed if override.is_sweep_override()}
     if keys & {"hydra.run.dir", "hydra.sweep.dir"}:
@@ -104,11 +104,12 @@ def _apart(arguments: list[str]) -> tuple[list[str], list[str]]:
     return overrides, flags
 
 
-def _override(text: str) -> str | None:
+def _override(text: str) -> str:
     written, equals, value = text.partition("=")
     key = written.lstrip("+")
     if key in OPTIONAL_GROUPS:
-        return None if value.lower() in ("null", "false") else f"{key}={value}"
+        is_off = value.lower() in ("null", "false")
+        return f"~{key}" if is_off else f"{key}={value}"  # also where an experiment chose one
     if key in ("data", "feature", "target", "fold"):
         return f"{key}={value}"
     key = re.sub(r"^data\.corpora\.\w+\.", "data.", key)  # one of several has the same settings

@@ -23,7 +23,8 @@ Feature = str | FrontEnd | type[FrontEnd] | None
 Model = str | type[Classifier] | None
 Settings = Mapping[str, Any] | None
 
-_GROUPS = ("data", "target", "feature", "model", "augment", "logger", "experiment", "callbacks")
+_OPTIONAL = ("augment", "logger", "callbacks")  # None turns off what an experiment chose
+_GROUPS = ("data", "target", "feature", "model", "experiment", *_OPTIONAL)
 _PATHS = ("data.path", "data.table", "out", "cache_dir", "feature.encoder")
 
 
@@ -47,6 +48,7 @@ def compose_keywords(
     if isinstance(data, str | os.PathLike):
         own["data.path"] = configs.literal(os.fspath(data))
     chosen = [f"{group}={configs.quoted(option)}" for group, option in groups.items() if option]
+    chosen += [f"~{group}" for group in _OPTIONAL if not groups.get(group, True)]
     config = configs.compose_config(name, chosen, [Path(config_dir)] if config_dir else [])
     swept = [
         key for key in config.hydra.sweeper.params or {} if key not in settings or not settings[key]

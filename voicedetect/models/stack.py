@@ -1,6 +1,7 @@
 """A ridge regression per block of features, joined and calibrated by a logistic regression."""
 
 from collections.abc import Sequence
+from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -51,22 +52,21 @@ class Stack(Linear):
         targets = data.labels if self.numeric else 2.0 * data.labels - 1
         counts = np.ones(len(targets)) if data.weights is None else data.weights
         ages = None if data.ages is None else _standardised(data.ages, counts)
-
-        def fitted(ridge: Ridge, to: np.ndarray) -> RidgeFit:
-            fit = ridge.fit(to, self.penalties)
-            return fit._replace(held_out=_spread(fit.held_out, data.recordings, self.consistency))
-
-        fits, age_fits = [], []
-        for block in np.split(data.inputs, np.cumsum(data.blocks)[:-1], axis=1):
-            ridge = Ridge(block, data.speakers, counts)
-            fits.append(fitted(ridge, targets))
-            age_fits += [] if ages is None else [fitted(ridge, ages)]
+        scores, heard_ages, penalties = [], [], []
+        for own_counts in _weightings(data, counts):
+            for start, stop in pairwise([0, *accumulate(data.blocks)]):
+                ridge = Ridge(data.inputs[:, start:stop], data.speakers, own_counts)
+                fit = ridge.fit(targets, self.penalties)
+                scores.append(self._score(fit, start, data))
+                penalties.append(fit.penalty)
+                if ages is not None:
+                    heard_ages.append(self._score(ridge.fit(ages, self.penalties), start, data))
         # A speaker's copies and repeats are no new evidence against the prior on the shares.
         evidence = len(set(data.speakers)) / len(targets) * counts
-        score, shares = _joined(fits, targets, evidence, self.numeric)
-        chosen: dict[str, Any] = {"penalties": [fit.penalty for fit in fits]}
+        score, shares = _joined(scores, targets, evidence, self.numeric)
+        chosen: dict[str, Any] = {"penalties": penalties}
         if ages is not None:
-            heard_age, _ = _joined(age_fits, ages, evidence, numeric=True)
+            heard_age, _ = _joined(heard_ages, ages, evidence, numeric=True)
             score, chosen["age_removed"] = _without_age(score, heard_age, ages, targets, evidence)
         if self.numeric:
             as_heard = _spread(score.held_out, data.recordings, 1 / self.consistency)
@@ -75,6 +75,13 @@ class Stack(Linear):
             self.keep(ends=ends)
         self.keep(weights=score.weights[:-1], bias=score.weights[-1])
         return chosen | {"block_weights": shares.round(3).tolist()}
+
+    def _score(self, fit: RidgeFit, start: int, data: TrainingSet) -> "_Score":
+        """Of the block that begins there, as one over all the features."""
+        *own, intercept = fit.weights
+        weights = np.pad(own, (start, data.inputs.shape[1] - start - len(own)))
+        held_out = _spread(fit.held_out, data.recordings, self.consistency)
+        return _Score(np.append(weights, intercept), held_out)
 
 
 class _Score(NamedTuple):
@@ -87,14 +94,23 @@ class _Score(NamedTuple):
         return _Score(weights, slope * self.held_out + offset)
 
 
+def _weightings(data: TrainingSet, counts: np.ndarray) -> list[np.ndarray]:
+    """Where ages overlap so little that under half of the speakers carry the weight, each block
+    is also fitted on everyone alike. The weighted held-out scores then choose between the two.
+    """
+    by_speaker = np.bincount(data.speakers, counts)
+    effective = by_speaker.sum() ** 2 / np.square(by_speaker).sum()
+    if data.ages is None or effective >= np.count_nonzero(by_speaker) / 2:
+        return [counts]
+    return [counts, (len(counts) / 2 / np.bincount(data.labels).clip(1))[data.labels]]
+
+
 def _joined(
-    fits: list[RidgeFit], targets: np.ndarray, evidence: np.ndarray, numeric: bool
+    scores: list[_Score], targets: np.ndarray, evidence: np.ndarray, numeric: bool
 ) -> tuple[_Score, np.ndarray]:
-    scores = np.stack([fit.held_out for fit in fits], axis=1)
-    bias, shares = _shares(scores, targets, evidence, numeric)
-    shared = [share * fit.weights for share, fit in zip(shares, fits, strict=True)]
-    weights = [*(block[:-1] for block in shared), [bias + sum(block[-1] for block in shared)]]
-    return _Score(np.concatenate(weights), bias + scores @ shares), shares
+    weights, held_out = (np.stack(own, axis=1) for own in zip(*scores, strict=True))
+    bias, shares = _shares(held_out, targets, evidence, numeric)
+    return _Score(weights @ shares, held_out @ shares).scaled(1, bias), shares
 
 
 def _without_age(

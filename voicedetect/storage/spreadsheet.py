@@ -1,7 +1,6 @@
 """CSV in which users' text stays text when a spreadsheet opens it."""
 
 import io
-from collections import defaultdict
 from pathlib import Path
 
 import pandas as pd
@@ -21,14 +20,13 @@ def write_csv(table: pd.DataFrame, path: Path, mark: bytes | None = None) -> Non
 
 def read_csv(path: Path, numbers: list[str]) -> pd.DataFrame:
     """Undoes `write_csv`. Columns other than `numbers` are text, even "007" and "NA"."""
-    kinds: dict[str, type] = dict.fromkeys(numbers, float)
-    table = pd.read_csv(
-        io.BytesIO(content := path.read_bytes()),
-        dtype=defaultdict(lambda: str, kinds),
-        keep_default_na=False,
-        na_values={column: [""] for column in numbers},
-        float_precision="round_trip",
-    )
-    for column in table.columns.difference(numbers) if b"'" in content else []:
-        table[column] = table[column].map(from_text)
-    return table
+    content = path.read_bytes()
+    cells = pd.read_csv(io.BytesIO(content), dtype=object, na_filter=False)
+    columns = {}
+    for name in cells:
+        texts = (cells[name].map(from_text) if b"'" in content else cells[name]).tolist()
+        if name in numbers:
+            columns[name] = pd.Series([float(text or "nan") for text in texts], dtype=float)
+        else:
+            columns[name] = pd.Series(texts, dtype=str)
+    return pd.DataFrame(columns)
