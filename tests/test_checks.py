@@ -19,7 +19,6 @@ from voicedetect.audio.listener import listen
 from voicedetect.audio.prepare import Preparation, sound_span, trimmed
 from voicedetect.corpora.demo import Demo
 from voicedetect.detector.checks import Limits
-from voicedetect.experiment.withstanding import MOST_CHANGED
 from voicedetect.storage.cache import Cache
 
 sys.path.append(str(ROOT))
@@ -154,11 +153,16 @@ def test_a_detector_accepts_what_it_was_shown_to_withstand(tmp_path):
         vd.fit(table[:64], settings=settings | {"try_degradations": t}) for t in (None, False)
     )
     assert any(name.startswith("MP3") for name in tried.card["withstands"])
-    assert all(
-        tried.card["decisions_changed_by"][name] <= MOST_CHANGED
-        for name in tried.card["withstands"]
-    )
     assert tried.limits.kbps < 24 < untried.limits.kbps
+
+
+def test_a_detector_still_refuses_what_changes_its_decisions():
+    """The demo's patients are breathier, which noise mimics."""
+    table = Demo(speakers=72).read(Cache()).table
+    detector = vd.fit(table, feature="quality", settings={"try_degradations": True})
+    assert detector.card["decisions_changed_by"]["noise at 20 dB"] > 0.25
+    noisy = with_noise(samples_of(table["path"][0]), 15, np.random.default_rng(0), slope=0)
+    assert detector.predict(noisy, 16000)[0].status.startswith("too noisy")
 
 
 def test_tests_score_everything_and_count_what_predict_would_refuse(

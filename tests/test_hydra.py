@@ -201,3 +201,7 @@ def test_help_lists_the_settings(run, command):
 def test_help_lists_the_settings_with_the_line_ends_of_windows(run, monkeypatch):
     monkeypatch.setattr("os.linesep", "\r\n")
     assert "speakers_per_class: null" in run("train", "--help").out
+
+
+def test_a_setting_of_a_group_that_is_off_is_a_plain_mistake(train):
+    assert "augment.copies" in train("augment=null", "augment.copies=1", status=2).err

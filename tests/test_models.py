@@ -84,6 +84,35 @@ def test_inner_folds_keep_speakers_apart():
         assert not set(data.speakers[train]) & set(data.speakers[held])
 
 
+def lbfgs_losses(network, inputs, labels, folder, **settings):
+    class OnTheseNumbers(FullBatch):
+        def training_step(self, _):
+            self.fit_whole(WholeSet(inputs, labels.double(), np.arange(len(labels))))
+
+    fit, logger = OnTheseNumbers(**settings), CSVLogger(folder)
+    fit.detector = Detector(TARGET, Preparation(), FRAMES, Frames(), network)
+    quiet = {"enable_checkpointing": False, "enable_progress_bar": False}
+    Trainer(accelerator="cpu", max_epochs=1, logger=logger, **quiet).fit(fit, DataLoader([0]))
+    return pd.read_csv(f"{logger.log_dir}/metrics.csv")["train_loss"].tolist()
+
+
+def test_preconditioning_starts_where_plain_lbfgs_does_and_meets_its_tolerance_sooner(tmp_path):
+    torch.manual_seed(0)
+    hidden, start = torch.randn(400, 12).double(), MLP((12,), hidden=32).double()
+    labels, mixing = (hidden[:, 0] * hidden[:, -1] > 0).long(), torch.randn(12, 12).double()
+    inputs, curves = hidden * torch.logspace(0.5, -1, 12) @ mixing, []
+    for precondition in (False, True):
+        network = copy.deepcopy(start)
+        settings = {"precondition": precondition, "gradient_tolerance": 1e-5}
+        curves.append(lbfgs_losses(network, inputs, labels, tmp_path, **settings))
+        loss = TARGET.loss(network(inputs), labels).mean()
+        assert torch.autograd.grad(loss, network.inner.weight)[0].abs().max() <= 1.1e-5
+        assert network.state_dict().keys() == start.state_dict().keys()
+    plain, quick = curves
+    assert quick[0] == pytest.approx(plain[0])
+    assert len(quick) < 0.6 * len(plain)
+
+
 @pytest.mark.parametrize("chunk_rows", [1000, 37])
 def test_lbfgs_under_lightning_matches_plain_torch(chunk_rows, tmp_path):
     data = problem()
@@ -110,18 +139,9 @@ def test_lbfgs_under_lightning_matches_plain_torch(chunk_rows, tmp_path):
 
     optimizer.step(closure)
 
-    class OnTheseNumbers(FullBatch):
-        def training_step(self, _):
-            self.fit_whole(WholeSet(inputs, labels.double(), data.speakers))
-
-    fit, logger = OnTheseNumbers(max_iterations=12, chunk_rows=chunk_rows), CSVLogger(tmp_path)
-    fit.detector = Detector(TARGET, Preparation(), FRAMES, Frames(), ours)
-    quiet = {"enable_checkpointing": False, "enable_progress_bar": False}
-    Trainer(accelerator="cpu", max_epochs=1, logger=logger, **quiet).fit(fit, DataLoader([0]))
-
-    assert pd.read_csv(f"{logger.log_dir}/metrics.csv")["train_loss"].tolist() == pytest.approx(
-        expected, rel=1e-7
-    )
+    settings = {"max_iterations": 12, "chunk_rows": chunk_rows, "precondition": False}
+    losses = lbfgs_losses(ours, inputs, labels, tmp_path, **settings)
+    assert losses == pytest.approx(expected, rel=1e-7)
     for mine, theirs in zip(ours.parameters(), plain.parameters(), strict=True):
         torch.testing.assert_close(mine, theirs, atol=1e-6, rtol=0)
 

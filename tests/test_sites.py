@@ -118,6 +118,32 @@ def test_summary_report_and_card_show_adjusted_figures_and_misjudged_groups(
     assert pd.read_csv(result.folder / "summary.csv")["adjusted_auc"].isna().all()
 
 
+def test_sites_whose_scores_and_patients_differ_do_not_make_an_adjusted_auc():
+    random = np.random.default_rng(0)
+    site = np.arange(800) % 2
+    ill, scores = random.random(800) < 0.25 + 0.5 * site, 0.5 * (site + random.random(800))
+    table = scored(ill, scores, age=random.normal(40, 10, 800), sex="male", site=site.astype(str))
+    table["row"] = table.index
+    plain, by_site = (
+        adjusted_figures(table, weights_by_row(table, by_site)[0], TARGET)
+        for by_site in (False, True)
+    )
+    assert by_site["adjusted_auc_low"] < 0.5 < by_site["adjusted_auc_high"] < plain["adjusted_auc"]
+
+
+def test_a_fit_that_found_nothing_or_was_not_weighted_says_so_everywhere(
+    train, run, voices, tmp_path, monkeypatch
+):
+    monkeypatch.setattr("voicedetect.models.stack._shares", lambda s, *_: (0, np.zeros(s.shape[1])))
+    result = train("feature=mfcc", "model=stack", "weighting=age_sex", "fold=each")
+    file = next(result.folder.glob("*/fold0/model.ckpt"))
+    for said in ("no features helped", "the fit was not weighted"):
+        assert f"In 2 fold(s) of mfcc + stack, weighting = age_sex, {said}" in result.out
+        assert said in result.err and said in run("predict", file, voices["path"][0]).err
+    with pytest.raises(UserError, match="same score"):
+        vd.calibrate(vd.Detector.load(file), Demo(speakers=12, seed=3))
+
+
 def test_weighting_leaves_a_ratings_fit_alone(train):
     rating = [
         "feature=quality",
@@ -143,6 +169,9 @@ def test_each_of_several_corpora_is_left_out_in_turn_at_their_common_bandwidth(
     tested = predictions_in(folder)
     assert tested.groupby("fold")["site"].agg(set).tolist() == [{"narrow"}, {"wide"}]
     assert tested["speaker"].nunique() == 28
+    aucs = pd.read_csv(folder / "subgroups.csv").set_index("group")["auc"]
+    for site, own in tested.groupby("site"):
+        assert aucs[site] == pytest.approx(sk.roc_auc_score(own["label"], own["score"]))
     detector = vd.Detector.load(next(folder.glob("*/fold0/model.ckpt")))
     assert detector.preparation.bandwidth_hz == 4000
     # Its speakers are known again under their own IDs, also in another task.
@@ -187,6 +216,10 @@ def test_a_few_healthy_speakers_calibrate_a_detector_for_their_site(run, elsewhe
     assert before.summary["specificity"][0] < 0.3 < 0.6 < after.summary["specificity"][0]
     assert after.summary["balanced_accuracy"][0] > 0.7
     assert after.summary["refused"][0] < 8 < 60 < before.summary["refused"][0]
+    (done,) = vd.calibrate(
+        original, elsewhere.iloc[[1, 3, *range(0, 20, 2)]], settings=settings
+    ).card["calibrations"]
+    assert done["left_out"] == {"of a class with under 5 speakers": 2}
     with pytest.raises(UserError, match="only be set on pathological"):
         vd.calibrate(original, elsewhere[::2], settings=settings | {"threshold.sensitivity": 0.9})
     with pytest.raises(UserError, match="wrong task"):

@@ -1,5 +1,6 @@
 """Mistakes that a user can mend. Any other exception is a bug."""
 
+import re
 from collections.abc import Sequence
 
 
@@ -28,6 +29,14 @@ def require_between(name: str, value: object, low: float, high: float) -> None:
         isinstance(value, int | float) and not isinstance(value, bool) and low <= value <= high,
         f"{name} must be a number from {low:g} to {high:g}, not {value!r}.",
     )
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    """torch's allocators and CUDA's libraries each say it in a RuntimeError of their own."""
+    said = re.search(
+        "can't allocate memory|not enough memory|out of memory|ALLOC_FAILED", str(error)
+    )
+    return isinstance(error, MemoryError) or bool(said)
 
 
 def some_of(items: Sequence[object], most: int = 8) -> str:

@@ -10,3 +10,4 @@ fit:
   gradient_tolerance: 1.0e-6
   history: 10  # assumed
   chunk_rows: null  # frames per pass; by default what suits the device
+  precondition: true  # false is plain L-BFGS, as in the paper: as accurate, in three times the steps

@@ -41,7 +41,8 @@ def evaluate(config: dict[str, Any], own_folder: bool) -> None:
         if evaluation.study.id in summary.results.ids:
             print(f"\n{summary_text(summary)}")
     print(
-        f"\nLeft out {evaluation.speakers_left_out} training speaker(s), recognised "
+        f"\nLeft out {evaluation.speakers_left_out} training speaker(s)"
+        f"{', calibration included' * bool(evaluation.detector.calibration_audio)}, recognised "
         f"{evaluation.checked}.\nPredictions: {folder / 'predictions.csv'}"
     )
 

@@ -18,7 +18,7 @@ from voicedetect.experiment import configs
 from voicedetect.parts.stored import flatten
 
 OUR_SWEEPER = "hydra_plugins.voicedetect_sweeper.GridSweeper"
-_GROUPS = ("data=", "feature=", "model=", "augment=", "logger=", "experiment=")
+_GROUP = re.compile(r"~?(data|feature|model|augment|logger|experiment)(=[^,]*)?")
 
 # For hydra/launcher=node. Looked up late, as it imports torch.
 OmegaConf.register_new_resolver(
@@ -82,7 +82,7 @@ def _naming_unknown_keys(command: str, arguments: list[str]) -> Iterator[None]:
             raise
         known = {}
         with suppress(UserError):  # the hint is all that is lost
-            groups = [a for a in arguments if a.startswith(_GROUPS) and "," not in a]
+            groups = list(filter(_GROUP.fullmatch, for_hydra(arguments)))
             known = configs.resolved(configs.compose_config(command, groups))
         if unknown[1] in flatten(known):
             raise UserError(

@@ -7,7 +7,7 @@ import os
 import sys
 from importlib import import_module
 
-from voicedetect.errors import UserError
+from voicedetect.errors import UserError, is_out_of_memory
 from voicedetect.version import VERSION
 
 COMMANDS = {
@@ -54,6 +54,10 @@ def main(arguments: list[str] | None = None) -> int:
         full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
         way_out = "Free some space" if full else "Check the path and its permissions"
         print(f"error: {error}. {way_out}, then run the command again.", file=sys.stderr)
+    except (MemoryError, RuntimeError) as error:
+        if not is_out_of_memory(error):
+            raise
+        print("error: Out of memory. Free some, then run the command again.", file=sys.stderr)
     except KeyboardInterrupt:
         return 130
     return MISTAKE

@@ -27,6 +27,8 @@ def predict(detector: Detector, recordings: list[Listed], options: Namespace) ->
     )
     if detector.card.get("study", {}).get("synthetic"):
         print("This detector was trained on SYNTHETIC voices.", file=sys.stderr)
+    for caution in detector.card.get("cautions", []):
+        print(f"When this detector was trained, {caution}.", file=sys.stderr)
     answer = ["score", "prediction", "status", *detector.target.detail_columns]
     printer = Printer(["path", *answer, *carried(recordings)], decimals=6)
     results, pictures = [], []

@@ -19,12 +19,12 @@ from voicedetect.audio.prepare import Preparation, check_usable
 from voicedetect.corpora.listing import Listed
 from voicedetect.detector.checkpoint import read_checkpoint, require_no_other_file, write_checkpoint
 from voicedetect.detector.checks import Limits
-from voicedetect.detector.devices import choose_device, is_out_of_memory
+from voicedetect.detector.devices import choose_device
 from voicedetect.detector.prediction import Prediction
 from voicedetect.detector.private import hide_paths, read_private, restore_paths, write_private
 from voicedetect.detector.sources import Source, named, read
 from voicedetect.detector.tasks import choose_task
-from voicedetect.errors import UnusableAudio, UserError
+from voicedetect.errors import UnusableAudio, UserError, is_out_of_memory
 from voicedetect.frontends.base import FrontEnd, unpadded
 from voicedetect.frontends.windows import parts_of
 from voicedetect.models.base import Classifier

@@ -1,4 +1,4 @@
-"""Which device does the work, and when it has no memory left."""
+"""Which device does the work."""
 
 import logging
 import re
@@ -41,13 +41,6 @@ def usable_gpus() -> list[int]:
 
     gpus = range(torch.cuda.device_count())
     return [gpu for gpu in gpus if has_kernels(*torch.cuda.get_device_capability(gpu))]
-
-
-def is_out_of_memory(error: BaseException) -> bool:
-    """Only torch's own GPU allocator has an error class for it."""
-    return isinstance(error, MemoryError | torch.OutOfMemoryError) or bool(
-        re.search("can't allocate memory|not enough memory|out of memory|ALLOC_FAILED", str(error))
-    )
 
 
 @cache

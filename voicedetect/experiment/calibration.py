@@ -30,10 +30,11 @@ def calibrated(
     data, setup = request.read_data(config, reader), Setup(request.section(config, "trainer"))
     unheard, detector = read_unheard(original, data, config), copy.deepcopy(original)
     corpus = without(unheard.corpus, _beyond_calibration(unheard.corpus.table, detector))
-    table, target = corpus.table, detector.target
-    classes = _classes_in_every_task(table, detector)
-    table = table[target.groups(table["label"]).isin(classes)]
-    aim = _aim(config, detector, classes)
+    target, classes = detector.target, _classes_in_every_task(corpus.table, detector)
+    is_few = ~target.groups(corpus.table["label"]).isin(classes)
+    reason = f"of a class with under {FEWEST_SPEAKERS} speakers"
+    corpus = without(corpus, is_few.map({True: reason, False: ""}))
+    table, aim = corpus.table, _aim(config, detector, classes)
 
     trained = {task: model.rule for task, model in detector.by_task().items()}
     for model in detector.by_task().values():
@@ -42,6 +43,10 @@ def calibrated(
     answered = []
     for task, model in detector.by_task().items():
         own = scored[scored["task"] == task]
+        require(
+            own["score"].nunique() > 1,
+            "The detector gives everyone here the same score, so no rule can be set. See its card.",
+        )
         model.rule = target.adapt_rule(own, trained[task], aim)
         answered.append(
             own.assign(**target.answers(own[list(target.score_columns)].to_numpy(), model.rule))
@@ -108,8 +113,8 @@ def _aim(config: request.Config, detector: Detector, classes: list[str]) -> Aim:
 def _card(detector: Detector, done: dict[str, Any]) -> dict[str, Any]:
     models = detector.by_task()
     done |= {
-        "rules": {task: model.rule for task, model in models.items()},
-        "limits": {task: model.limits.plain() for task, model in models.items()},
+        "rules": {task or "any": model.rule for task, model in models.items()},
+        "limits": {task or "any": model.limits.plain() for task, model in models.items()},
         "note": "These rules and limits replace those above, and no figure above was measured "
         "with them. Test them on other local speakers, with evaluate.",
     }

@@ -23,7 +23,7 @@ from voicedetect.parts import Spec
 from voicedetect.protocol.folds import Split, assign_folds, check_training_side, split_fold
 from voicedetect.protocol.targets.base import Target
 from voicedetect.protocol.visits import visit_names
-from voicedetect.protocol.weights import fit_weights, levelled_ages
+from voicedetect.protocol.weights import fit_weights, levelled_ages, weighting_obstacle
 from voicedetect.results.files import LEADING_COLUMNS, prediction_columns
 from voicedetect.storage.cache import Cache
 from voicedetect.training.datamodule import VoiceDataModule
@@ -44,6 +44,7 @@ class Fitted:
     curve: pd.DataFrame  # a network's losses
     outcome: dict[str, Any]
     environment: dict[str, Any]
+    cautions: tuple[str, ...] = ()
     choices: dict[str, Any] = field(default_factory=dict)  # what out-of-fold scores decided
     out_of_fold: pd.DataFrame | None = None
 
@@ -73,6 +74,7 @@ class Runner:
             first,
             curve=pd.concat([own.curve.assign(task=task) for task, own in fits.items()]),
             outcome={"tasks": {task: own.outcome for task, own in fits.items()}},
+            cautions=tuple(dict.fromkeys(c for own in fits.values() for c in own.cautions)),
         )
 
     def test(
@@ -137,7 +139,11 @@ class Runner:
         log = self._stage(system, recipe.fit, detector, table, fold, setup)
         outcome |= {**log.outcome, "seconds": round(time.perf_counter() - started, 2)}
         machine = environment(log.device, log.processes)
-        return Fitted(detector.eval(), pd.concat([*curves, log.curve]), outcome, machine)
+        cautions = [outcome.pop("caution")] if "caution" in outcome else []
+        if why := weighting_obstacle(table[table["fold"] != fold], target, recipe.weighting):
+            cautions.append(f"the fit was not weighted for age and sex, as {why}")
+        curve = pd.concat([*curves, log.curve])
+        return Fitted(detector.eval(), curve, outcome, machine, tuple(cautions))
 
     def _stage(
         self,

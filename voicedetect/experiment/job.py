@@ -18,8 +18,7 @@ from pytorch_lightning.loggers import Logger
 from voicedetect.clinical.reference import reference_ranges
 from voicedetect.detector import Detector, private
 from voicedetect.detector.checkpoint import is_whole
-from voicedetect.detector.devices import is_out_of_memory
-from voicedetect.errors import UserError, require
+from voicedetect.errors import UserError, is_out_of_memory, require
 from voicedetect.experiment.cards import of_one_fold, with_figures
 from voicedetect.experiment.dashboard import run_config
 from voicedetect.experiment.deciding import describe_decisions, fit_decisions, needs_out_of_fold
@@ -128,6 +127,9 @@ class Job:
                     own, model.target.groups(own["label"]), runner.cache
                 )
         choices = choice.record | describe_decisions(detector, aim)
+        if fitted.cautions:
+            choices["cautions"] = list(fitted.cautions)
+            log.warning("%s: %s.", self, "; ".join(fitted.cautions))
         detector.card = {
             **self._description(),
             "trained_on": counts(seen, detector.target),
@@ -226,7 +228,7 @@ class Job:
             torch.cuda.empty_cache()
             raise UserError(
                 "There was not enough memory. Run the command again to resume, with fewer jobs at "
-                "once (hydra.launcher.n_jobs), or a lower model.fit.batch_size or chunk_rows."
+                "once (hydra.launcher.n_jobs), or smaller batches if model.fit has any."
             ) from error
 
     @contextmanager

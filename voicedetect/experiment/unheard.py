@@ -38,8 +38,8 @@ def read_unheard(detector: Detector, data: request.Data, config: request.Config)
         reasons = reasons.mask(known, "of a speaker that it was calibrated on")
     require(
         (reasons == "").any(),
-        "The detector was trained on every speaker here, so nobody is left to test on. "
-        "Use other speakers, or `voicedetect predict` for scores without metrics.",
+        "The detector was trained or calibrated on every speaker here, so nobody is left. "
+        "Use other speakers. `voicedetect predict` scores anyone, without metrics.",
     )
     left_out = int(table.loc[reasons != "", "speaker"].nunique())
     return Unheard(without(corpus, reasons), target, left_out, overlap.checked)

@@ -25,6 +25,10 @@ class Classifier(Part, nn.Module):
         super().__init__()
         self.shape = tuple(shape)
 
+    def input_layer(self) -> nn.Linear | None:
+        """The layer that takes the flattened examples, if any does. L-BFGS is quicker for it."""
+        return None
+
 
 @dataclass(frozen=True)
 class TrainingSet:
@@ -51,7 +55,10 @@ class Estimator(Classifier):
         self.register_load_state_dict_pre_hook(_make_room)
 
     def fit(self, data: TrainingSet) -> dict[str, Any]:
-        """Calls `keep`, and returns whatever it chose along the way, for the record."""
+        """Calls `keep`, and returns whatever it chose along the way, for the record.
+
+        A `caution` among that is also shown in the summary, on the card and by `predict`.
+        """
         raise NotImplementedError
 
     def keep(self, **arrays: Any) -> None:

@@ -24,6 +24,9 @@ class MLP(Classifier):
             nn.init.xavier_uniform_(layer.weight)
             nn.init.zeros_(layer.bias)
 
+    def input_layer(self) -> nn.Linear:
+        return self.inner
+
     def forward(self, examples: Tensor) -> Tensor:
         if self.outputs > 1:
             return self.outer(self.inner(examples.flatten(1)).relu())

@@ -13,6 +13,11 @@ from voicedetect.models.base import TrainingSet
 from voicedetect.models.linear import Linear
 from voicedetect.models.ridge import Ridge, RidgeFit
 
+_FOUND_NOTHING = (
+    "no features helped on held-out training speakers, so everyone gets the same score. Use more "
+    "speakers, or other features"
+)
+
 
 class Stack(Linear):
     """Each block's penalty, the blocks' weights and the calibration all come from scores that
@@ -74,6 +79,8 @@ class Stack(Linear):
             score, shares = score.scaled(slope, offset), slope * shares
             self.keep(ends=ends)
         self.keep(weights=score.weights[:-1], bias=score.weights[-1])
+        if not score.weights[:-1].any():
+            chosen["caution"] = _FOUND_NOTHING
         return chosen | {"block_weights": shares.round(3).tolist()}
 
     def _score(self, fit: RidgeFit, start: int, data: TrainingSet) -> "_Score":

@@ -1,5 +1,6 @@
 """Overlap weights, under which age and sex say nothing of the class, and nobody is dropped."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -22,8 +23,8 @@ class Adjustment:
     obstacle: str = ""  # why there are none
 
 
-def adjustment(table: pd.DataFrame) -> Adjustment:
-    """With e the chance of being a patient given age and sex, patients get 1 - e and others e.
+def adjustment(table: pd.DataFrame, given: Sequence[str] = ("sex",)) -> Adjustment:
+    """With e the chance of being a patient given age and the `given`, patients get 1 - e, others e.
 
     For more classes it is 1 / e of one's own class, over the sum of that for all. A speaker's
     recordings share one weight.
@@ -40,7 +41,8 @@ def adjustment(table: pd.DataFrame) -> Adjustment:
         return Adjustment(None, "a class has no known ages")
     shares = _share_of_speaker(known)
     ages = SplineTransformer(_KNOTS).fit_transform(known[["age"]].to_numpy())
-    facts = np.column_stack([np.nan_to_num(ages), pd.get_dummies(known["sex"], dtype=float)])
+    dummies = [pd.get_dummies(known[name], dtype=float) for name in given]
+    facts = np.column_stack([np.nan_to_num(ages), *dummies])
     model = LogisticRegression(max_iter=1000)
     # A slight penalty; from version 1.10, scikit-learn takes its inverse.
     model.set_params(**({"alpha": 0.1} if "alpha" in model.get_params() else {"C": 10}))
@@ -63,6 +65,11 @@ def fit_weights(table: pd.DataFrame, target: Target, weighting: str) -> np.ndarr
     weights = by_speaker.fillna(by_speaker.groupby(labels).transform("mean")) * shares
     weights /= weights.groupby(labels).transform("sum")
     return (weights / weights.mean()).to_numpy()
+
+
+def weighting_obstacle(table: pd.DataFrame, target: Target, weighting: str) -> str:
+    """Why `fit_weights` would only balance the classes, though more was asked for."""
+    return "" if weighting == "none" or target.numeric else adjustment(table).obstacle
 
 
 def levelled_ages(table: pd.DataFrame, target: Target, weighting: str) -> np.ndarray:

@@ -57,8 +57,9 @@ def methods_paragraph(summary: Summary) -> str:
         f"{'pooled' if study.get('pooled') else 'averaged'} over folds, with 95% intervals from a "
         f"Bayesian bootstrap of the speakers{within} ({RESAMPLES} draws, with half an imagined "
         "speaker at either extreme).",
-        "Adjusted figures used overlap weights, from a logistic regression of the class on sex and "
-        "a five-knot spline of age." * bool(target.positive and not summary.unadjusted),
+        "Adjusted figures used overlap weights, from a logistic regression of the class on "
+        f"{'site, ' * bool(study.get('pooled'))}sex and a five-knot spline of age."
+        * bool(target.positive and not summary.unadjusted),
         f"Systems were compared on {spoken(target.headline)} by {test}, with Holm's correction.",
         f"As controls, {', '.join(controls)} were each used alone, in a {line} regression or, "
         "where clearly better on training speakers, a small decision tree." * bool(controls),

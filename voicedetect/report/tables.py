@@ -134,6 +134,8 @@ def _subgroups(subgroups: pd.DataFrame, titles: dict[str, str], target: Target) 
         for rate, label in target.recalls.items():
             cells[f"{label[0].upper()}{label[1:]} speakers"] = row[f"{label}_speakers"]
             cells[title(rate)] = estimate(row, rate)
+        if "auc" in row:
+            cells["AUC"] = figure(row["auc"], "auc")
         if not target.recalls:
             cells["Speakers"] = row["speakers"]
             cells |= {title(m): _signed(figure(row[m], m)) for m in target.metrics if m in row}

@@ -14,9 +14,9 @@ _ENDS = ("", "_low", "_high")
 _FEWEST_IN_A_GROUP = 10
 
 
-def weights_by_row(recordings: pd.DataFrame) -> tuple[pd.Series | None, str]:
-    """Indexed by `row`, or else None and the reason."""
-    found = adjustment(recordings)
+def weights_by_row(recordings: pd.DataFrame, by_site: bool = False) -> tuple[pd.Series | None, str]:
+    """Indexed by `row`, or else None and the reason. `by_site` takes the site out too."""
+    found = adjustment(recordings, ("sex", "site") if by_site else ("sex",))
     weights = None if found.weights is None else pd.Series(found.weights, recordings["row"])
     return weights, found.obstacle
 

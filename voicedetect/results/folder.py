@@ -132,7 +132,9 @@ def _runs(systems: _Study, target: Target, by_visit: bool) -> Iterator[SystemRes
         rows = pd.concat(read_table(place, tables[0], own, target) for place, own in folds.values())
         metrics = {fold: figures(own) for fold, (_, own) in folds.items()}
         tuned = [own["tuned"] for _, own in folds.values() if "tuned" in own]
-        yield result(name, folds[min(folds)][1] | {"tuned_by_fold": tuned}, metrics, rows)
+        cautions = [said for _, own in folds.values() for said in own.get("cautions", [])]
+        of_all = {"tuned_by_fold": tuned, "cautions": cautions}
+        yield result(name, folds[min(folds)][1] | of_all, metrics, rows)
     any_system = dict(sorted(any_system.items()))
     scored = pd.concat(read_table(at, tables[1], own, target) for at, own in any_system.values())
     for name, rows in scored.groupby("control", sort=False):

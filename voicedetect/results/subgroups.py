@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from voicedetect.protocol.targets.base import Target
+from voicedetect.protocol.targets.rates import from_roc, weighted_roc
 from voicedetect.results.intervals import wilson
 from voicedetect.results.system_result import SystemResult
 
@@ -25,12 +26,13 @@ def subgroups(systems: list[SystemResult], target: Target) -> pd.DataFrame:
         *(f"{label}_speakers" for label in target.recalls.values()),
         *(rate + end for rate in target.recalls for end in ("", "_low", "_high")),
         "speakers",
+        *["auc"] * bool(target.positive),
     ]
     rows = []
     for system in systems:
         table = system.predictions
         speakers, recordings = (pd.factorize(table[column])[0] for column in ("speaker", "row"))
-        labels = table["label"].to_numpy()
+        labels, scores = table["label"].to_numpy(), table["score"].to_numpy()
         in_class = {label: labels == label for label in target.recalls.values()}
         right, means = labels == table["prediction"].to_numpy(), target.by_recording(table)
         for by, group, members in _groups(table):
@@ -46,6 +48,10 @@ def subgroups(systems: list[SystemResult], target: Target) -> pd.DataFrame:
                 share = right[of_class].mean() if count else np.nan
                 row |= {f"{label}_speakers": count, rate: share}
                 row[f"{rate}_low"], row[f"{rate}_high"] = wilson(share, count)
+            if target.positive:
+                ill = in_class[target.positive][members]
+                curve = weighted_roc(ill, scores[members], np.ones((1, len(ill))))
+                row["auc"] = from_roc(*curve)["auc"][0]
             rows.append(row)
     return pd.DataFrame(rows, columns=columns)
 

@@ -83,7 +83,7 @@ def _summary(results: StudyResults) -> Summary:
     visits = _summary(results.visits) if results.visits else None
     ranked, obstacle = ranking(results), ""
     if results.target.positive:
-        weights, obstacle = weights_by_row(results.recordings)
+        weights, obstacle = weights_by_row(results.recordings, results.study.get("pooled", False))
         everyone = results.systems + results.controls
         figures = [adjusted_figures(own.predictions, weights, results.target) for own in everyone]
         ranked = ranked.join(pd.DataFrame(figures))

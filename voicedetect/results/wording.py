@@ -134,7 +134,12 @@ def cautions(summary: Summary) -> list[str]:
             f"The top row was picked from {count} systems on the test folds, so its figure is "
             "likely to be high. +tune.KEY=[...] chooses among training speakers instead."
         )
-    lines += _refusals(systems) + _by_age(summary)
+    lines += _of_fits(systems, titles) + _refusals(systems) + _by_age(summary)
+    if target.positive and summary.study.get("pooled"):
+        lines.append(
+            "Each site was scored by another detector, so the pooled AUC also measures how their "
+            "scores are shifted. subgroups.csv has each site's own."
+        )
     if confounds := _confounds(summary):
         sides = "high and low ratings" if target.numeric else "classes"
         lines.append(
@@ -159,6 +164,18 @@ def cautions(summary: Summary) -> list[str]:
     if not controlled and "evaluation" in systems[0].record:
         return [*lines, "There are no controls: they need at least 5 speakers of each class."]
     return lines + uncontrolled([*controlled, str(target.column).lower()])
+
+
+def _of_fits(systems: list[SystemResult], titles: dict[str, str]) -> list[str]:
+    concerned = defaultdict(list)
+    for system in systems:
+        for run in system.each_run:
+            for caution in run.record["cautions"]:
+                concerned[caution].append(system.name)
+    return [
+        f"In {len(names)} fold(s) of {_who(pd.Series(names).drop_duplicates(), titles)}, {caution}."
+        for caution, names in concerned.items()
+    ]
 
 
 def _by_age(summary: Summary) -> list[str]:

@@ -6,11 +6,13 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from voicedetect.errors import require_between, require_count
+from voicedetect.errors import require, require_between, require_count
 from voicedetect.progress import progress
+from voicedetect.training.preconditioning import preconditioned
 from voicedetect.training.whole_set import WholeSet, WholeSetFit
 
 _CHUNK_ROWS = {"cpu": 4096, "cuda": 1 << 18}  # activations stay in cache; a few GB on a GPU
+_ROWS_PER_INPUT = 10  # with fewer, decomposing their covariance would not pay
 
 
 class FullBatch(WholeSetFit):
@@ -22,6 +24,7 @@ class FullBatch(WholeSetFit):
         gradient_tolerance: float = 1e-6,
         history: int = 10,
         chunk_rows: int | None = None,
+        precondition: bool = True,
     ) -> None:
         super().__init__()
         require_count("model.fit.max_iterations", max_iterations)
@@ -30,7 +33,8 @@ class FullBatch(WholeSetFit):
         if chunk_rows is not None:
             require_count("model.fit.chunk_rows", chunk_rows)
         self.max_iterations, self.gradient_tolerance = max_iterations, gradient_tolerance
-        self.history, self.chunk_rows = history, chunk_rows
+        require(isinstance(precondition, bool), "model.fit.precondition must be true or false.")
+        self.history, self.chunk_rows, self.precondition = history, chunk_rows, precondition
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
         return torch.optim.LBFGS(
@@ -56,8 +60,20 @@ class FullBatch(WholeSetFit):
             bar.update()
             return losses[-1]
 
+        optimizer: Any = self.optimizers()
+        layer, (settings,) = self.detector.classifier.input_layer(), optimizer.param_groups
         with bar:
-            self.optimizers().step(closure)  # type: ignore[union-attr, arg-type]
+            if (
+                self.precondition
+                and layer
+                and len(data.inputs) >= _ROWS_PER_INPUT * layer.in_features
+            ):
+                with preconditioned(layer, data.inputs):
+                    optimizer.step(closure)
+                # The rest is in the network's own weights, so that the stopping rule is of them.
+                settings["max_iter"] -= optimizer.state.pop(settings["params"][0])["n_iter"]
+            if settings["max_iter"]:
+                optimizer.step(closure)
         self.log("train_loss", losses[-1], logger=False, batch_size=len(data.truth))
 
     def outcome(self, curve: pd.DataFrame, device: torch.device) -> dict[str, Any]:

@@ -75,5 +75,12 @@ class WholeSetFit(Fit):
             speakers,
             inputs.new_tensor(weights / weights.mean()) if is_weighted else None,
             None if np.isnan(ages).all() else ages,
-            np.unique([clip.digest for clip in clips], return_inverse=True)[1].repeat(counts),
+            _originals(clips, counts),
         )
+
+
+def _originals(clips: list[Clip], counts: list[int]) -> np.ndarray:
+    """A number for each example, which it shares with its augmented copies."""
+    recordings = np.unique([clip.digest for clip in clips], return_inverse=True)[1]
+    places = np.concatenate([np.arange(count) for count in counts])
+    return np.unique(recordings.repeat(counts) * max(counts) + places, return_inverse=True)[1]
