@@ -117,14 +117,14 @@ def test_a_second_sweep_computes_no_feature_and_decodes_no_file(train, tmp_path,
 
 
 @pytest.mark.parametrize("model", ["svm", "dnn"])
-def test_augmentation_changes_the_fit_and_bypasses_the_cache(train, tmp_path, model):
+def test_augmentation_changes_the_fit_and_only_the_first_copies_are_cached(train, tmp_path, model):
     settings = ["feature=mfcc", f"model={model}", "trainer.max_epochs=2", f"cache_dir={tmp_path}/c"]
     plain = predictions_in(train(*settings).folder)
     cached = set(tmp_path.glob("c/**/*.npy"))
     first, again = (predictions_in(train(*settings, "augment=channel", out=o).folder) for o in "ab")
     assert first.equals(again)
     assert not first["score"].equals(plain["score"])
-    assert set(tmp_path.glob("c/**/*.npy")) == cached
+    assert 6 <= len(set(tmp_path.glob("c/**/*.npy")) - cached) <= 8  # less any that validate
 
 
 def test_mp3_rates_share_one_fit(train, monkeypatch):
