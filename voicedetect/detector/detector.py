@@ -242,19 +242,18 @@ class Detector(nn.Module):
 
     @torch.no_grad()
     def _analyse(self, waveform: Tensor) -> Analysis:
-        parts, outputs, kept = parts_of(waveform), [], []
+        parts, outputs, scores, kept = parts_of(waveform), [], [], []
         for part in parts:
             (features,) = self.frontend.each([part.to(self.device)])
-            outputs.append(self.classify(examples := self.cut(features)))
-            if not all(
-                v.isfinite().all() for v in (features, self.target.example_scores(outputs[-1]))
-            ):
+            examples = self.cut(features)
+            outputs.append(self.classify(examples))
+            scores.append(self.target.example_scores(outputs[-1]))
+            if not (features.isfinite().all() and scores[-1].isfinite().all()):
                 raise UnusableAudio("its features are not finite")
-            kept.append(
-                examples[:: math.ceil(len(parts) * examples.numel() / _KEPT_VALUES)].clone()
-            )
-        scores = self.target.example_scores(whole := torch.cat(outputs))
-        return Analysis(self, waveform, torch.cat(kept), scores, self.decide(whole))
+            step = math.ceil(len(parts) * examples.numel() / _KEPT_VALUES)
+            kept.append(examples[::step].clone())
+        decision = self.decide(torch.cat(outputs))
+        return Analysis(self, waveform, torch.cat(kept), torch.cat(scores), decision)
 
     @classmethod
     def _from_plain(cls, plain: dict[str, Any], paths: Sequence[str]) -> "Detector":

@@ -18,7 +18,7 @@ from voicedetect.protocol.targets.base import Target
 from voicedetect.results.intervals import wilson
 
 _FEWEST, _AT_ONCE, _MOST = 20, 50, 150  # speakers to try them on
-MOST_CHANGED = 0.12
+_MOST_CHANGED = 0.12
 
 
 def _only(**effect: tuple[float, float]) -> Augmented:
@@ -82,9 +82,9 @@ def try_degradations(runner: Runner, system: System, training: pd.DataFrame) -> 
             degraded = runner.score(twin, unmet[start : start + _AT_ONCE], setup, effect)
             changes += list(twin.target.differ(clean[degraded.index], degraded["prediction"]))
             low, high = wilson(changed := float(np.mean(changes)), len(changes))
-            if not low < MOST_CHANGED < high:
+            if not low < _MOST_CHANGED < high:
                 break
-        heard = unmet[: len(changes) * (changed <= MOST_CHANGED)]
+        heard = unmet[: len(changes) * (changed <= _MOST_CHANGED)]
         return Trial(name, changed, store.facts_under(effect, heard["path"], heard["digest"]))
 
     for ladder in _LADDERS:

@@ -22,9 +22,9 @@ def read_csv(path: Path, numbers: list[str]) -> pd.DataFrame:
     """Undoes `write_csv`. Columns other than `numbers` are text, even "007" and "NA"."""
     content = path.read_bytes()
     cells = pd.read_csv(io.BytesIO(content), dtype=object, na_filter=False)
-    columns = {}
+    columns, may_be_guarded = {}, b"'" in content
     for name in cells:
-        texts = (cells[name].map(from_text) if b"'" in content else cells[name]).tolist()
+        texts = (cells[name].map(from_text) if may_be_guarded else cells[name]).tolist()
         if name in numbers:
             columns[name] = pd.Series([float(text or "nan") for text in texts], dtype=float)
         else:
