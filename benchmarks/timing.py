@@ -66,7 +66,8 @@ class Bench:
         folder = Path(tempfile.mkdtemp(dir=self.scratch))
         places = [f"data.path={self.manifest(table)}", f"out={folder}", f"cache_dir={folder}/cache"]
         device = f"trainer.accelerator={self.device}"
-        return process(VOICEDETECT, "train", "data=manifest", *places, device, *settings), folder
+        command = [sys.executable, "-m", "voicedetect", "train", "data=manifest"]
+        return process(*command, *places, device, *settings), folder
 
 
 def job_of(*settings: str) -> Job:

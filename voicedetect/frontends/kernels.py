@@ -1,8 +1,9 @@
-"""Two operations that front ends share, each done in the way that is quick on its device."""
+"""Operations of the front ends, each done in the way that is quick on its device."""
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
+from itertools import accumulate
 from threading import Barrier
 from typing import TypeVar
 
@@ -15,9 +16,43 @@ Result = TypeVar("Result")
 
 
 def modulus(values: Tensor) -> Tensor:
-    if values.is_cpu and not values.requires_grad:
+    if values.requires_grad:
+        return values.abs()
+    if values.is_cpu:
         return torch.from_numpy(np.abs(values.numpy()))  # vectorised, and ten times torch's speed
-    return values.abs()
+    return torch.hypot(values.real, values.imag)  # `abs` would compile a kernel, and copy twice
+
+
+def mirrored(waveforms: list[Tensor], starts: list[int], size: int) -> Tensor:
+    """A row of `size` samples from each start, of its waveform mirrored endlessly at both ends."""
+    if waveforms[0].is_cpu:
+        return torch.stack([_sliced(*row, size) for row in zip(waveforms, starts, strict=True)])
+    return _gathered(waveforms, starts, size)
+
+
+def _sliced(waveform: Tensor, start: int, size: int) -> Tensor:
+    period = max(2 * len(waveform) - 2, 1)
+    pieces = []
+    while size:
+        start %= period
+        if start < len(waveform):
+            piece = waveform[start : start + size]
+        else:
+            piece = waveform[max(period - start - size, 0) + 1 : period - start + 1].flip(0)
+        pieces.append(piece)
+        start, size = start + len(piece), size - len(piece)
+    return torch.cat(pieces)
+
+
+def _gathered(waveforms: list[Tensor], starts: list[int], size: int) -> Tensor:
+    """A few kernels for all rows, as launching some for each would take longer than the FFTs."""
+    distinct = {id(waveform): waveform for waveform in waveforms}  # a long one fills many rows
+    firsts = dict(zip(distinct, accumulate(map(Tensor.numel, distinct.values()), initial=0), strict=False))
+    rows = [[firsts[id(w)] for w in waveforms], [max(2 * w.numel() - 2, 1) for w in waveforms]]
+    device = waveforms[0].device
+    first, period, start = torch.tensor([*rows, starts]).to(device, non_blocking=True)[..., None]
+    phase = (start + torch.arange(size, device=device)) % period
+    return torch.cat([*distinct.values()]).take(first + torch.minimum(phase, period - phase))
 
 
 def across_cores(

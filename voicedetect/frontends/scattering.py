@@ -12,6 +12,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import kymatio
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.functional import pad
@@ -20,7 +21,7 @@ from voicedetect.audio import FULL_BAND_HZ, RATE
 from voicedetect.errors import require, require_between
 from voicedetect.frontends.base import FrontEnd, band_name
 from voicedetect.frontends.filterbank import FilterBank
-from voicedetect.frontends.kernels import across_cores, modulus
+from voicedetect.frontends.kernels import across_cores, mirrored, modulus
 from voicedetect.frontends.stock_scattering import stock_scattering
 
 # MATLAB's invariance scale spans 5.152 sigma of the low-pass, whose sigma is 1.59 T in Kymatio.
@@ -100,14 +101,19 @@ class Scattering(FrontEnd):
 
         def scatter(chunk: tuple[int, list[_Block]]) -> Tensor:
             size, blocks = chunk
-            starts = [(waveforms[b.recording], b.start - b.margin * self.hop) for b in blocks]
-            return self._scatter(torch.stack([_reflected(*start, size) for start in starts]))
+            starts = [b.start - b.margin * self.hop for b in blocks]
+            return self._scatter(mirrored([waveforms[b.recording] for b in blocks], starts, size))
 
-        done: list[dict[int, Tensor]] = [{} for _ in waveforms]
-        for (_, blocks), outputs in zip(chunks, across_cores(scatter, chunks, device), strict=True):
-            for b, frames in zip(blocks, outputs, strict=True):
-                done[b.recording][b.start] = frames[:, b.margin : b.margin + b.frames]
-        return [torch.cat([parts[start] for start in sorted(parts)], dim=1) for parts in done]
+        # One gather for all recordings, as a copy for each would keep a GPU waiting.
+        frames = torch.cat(across_cores(scatter, chunks, device), dim=1)
+        columns, at, counts = {}, 0, [0] * len(waveforms)
+        for size, blocks in chunks:
+            for b in blocks:
+                columns[b.recording, b.start] = np.arange(at + b.margin, at + b.margin + b.frames)
+                counts[b.recording] += b.frames
+                at += size // self.hop
+        kept = torch.from_numpy(np.concatenate([columns[key] for key in sorted(columns)]))
+        return list(frames.index_select(1, kept.to(device, non_blocking=True)).split(counts, dim=1))
 
     def row_hz(self) -> list[float]:
         return [path[0] for path in self.path_hz if len(path) == 1]
@@ -147,7 +153,7 @@ class Scattering(FrontEnd):
 
     @torch.no_grad()
     def _scatter(self, signals: Tensor) -> Tensor:
-        """(B, size) periodic signals to (B, paths, size / hop) log coefficients."""
+        """(B, size) periodic signals to log coefficients, as (paths, one's frames after another)."""
         count, size = signals.shape
         first, second = self.bank.stages(size, signals.device)
         windows, order = self._windows_and_order(signals.device)
@@ -190,7 +196,7 @@ class Scattering(FrontEnd):
         frames = torch.zeros_like(shares[0])
         for tap, share in enumerate(shares):  # in this order, whatever the size of the batch
             frames += share.roll(self._reach - tap, -1)
-        return (frames[:, order].abs() + self.eps).log()
+        return (frames.transpose(0, 1)[order].abs() + self.eps).log().flatten(1)
 
     def _windows_and_order(self, device: torch.device) -> tuple[list[Tensor], Tensor]:
         """The low-pass at each level, as (samples in a hop, hops), and Kymatio's row order."""
@@ -207,21 +213,6 @@ class Scattering(FrontEnd):
             order = [*range(len(bank.first)), *(row[pair] for pair in bank.pairs)]
             self._constants[device] = windows, torch.tensor(order, device=device)
         return self._constants[device]
-
-
-def _reflected(waveform: Tensor, start: int, size: int) -> Tensor:
-    """`size` samples from `start` of the waveform mirrored endlessly at both ends."""
-    period = max(2 * len(waveform) - 2, 1)
-    pieces = []
-    while size:
-        start %= period
-        if start < len(waveform):
-            piece = waveform[start : start + size]
-        else:
-            piece = waveform[max(period - start - size, 0) + 1 : period - start + 1].flip(0)
-        pieces.append(piece)
-        start, size = start + len(piece), size - len(piece)
-    return torch.cat(pieces)
 
 
 def _fast_size(least: int) -> int:
