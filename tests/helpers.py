@@ -19,6 +19,8 @@ from voicedetect.protocol.targets.pathology import Pathology
 
 ROOT = Path(__file__).parents[1]
 TARGET = Pathology()
+# Training takes a GPU if there is one, and `predict` the CPU, which rounds otherwise.
+DEVICE_GAP = 1e-4 * torch.cuda.is_available()
 TRAIN = [sys.executable, str(ROOT / "train.py")]
 
 

@@ -54,3 +54,35 @@ def test_lbfgs_starts_as_on_the_cpu(train):
     folders = [train(f"trainer.accelerator={name}", out=name).folder for name in ("cuda", "cpu")]
     losses = [pd.read_csv(next(f.glob("*/*/training.csv")))["train_loss"][:4] for f in folders]
     assert list(losses[0]) == pytest.approx(list(losses[1]), rel=1e-2)
+
+
+@pytest.mark.parametrize("frontend", [Scattering(), Scattering(50), MFCC(), VoiceQuality()])
+def test_not_even_the_last_bit_depends_on_the_batch(frontend):
+    waveforms = [noise(20_000 + 40 * seed, seed).cuda() for seed in range(400)]
+    together = frontend.cuda().each(waveforms)
+    for count in (1, 3, 40):
+        assert all(map(torch.equal, frontend.each(waveforms[:count]), together))
+
+
+@pytest.mark.parametrize("system", ["wsn mlp", "mfcc cnn2d", "mfcc lstm", "waveform cnnnet"])
+def test_a_deterministic_trainer_repeats_itself(train, tmp_path, system):
+    feature, model = system.split()
+    settings = [f"feature={feature}", f"model={model}", "trainer.max_epochs=2"]
+    first, second = (
+        train(*settings, "trainer.deterministic=true", f"cache_dir={tmp_path / cache}", out=out)
+        for out, cache in (("first", "one"), ("second", "another"))
+    )
+    losses = [pd.read_csv(next(run.folder.glob("*/*/training.csv"))) for run in (first, second)]
+    assert losses[0]["train_loss"].equals(losses[1]["train_loss"])
+    assert predictions_in(first.folder)["score"].equals(predictions_in(second.folder)["score"])
+
+
+@pytest.mark.parametrize("frontend", [Scattering(), MFCC(deltas=True), VoiceQuality()])
+def test_a_front_end_never_waits_for_the_gpu(frontend):
+    waveforms = [noise(length).cuda() for length in (9000, 20_000)]
+    frontend.cuda().each(waveforms)  # builds its filters
+    torch.cuda.set_sync_debug_mode("error")
+    try:
+        assert len(frontend.each(waveforms)) == 2
+    finally:
+        torch.cuda.set_sync_debug_mode("default")

@@ -93,7 +93,7 @@ def test_averaged_weights_are_the_ones_kept():
     class Averaging(StochasticWeightAveraging):
         def on_train_end(self, trainer, module):
             super().on_train_end(trainer, module)
-            ended_with.append(next(module.detector.classifier.parameters()).clone())
+            ended_with.append(next(module.detector.classifier.parameters()).cpu().clone())
 
     ended_with, settings = [], {"data.speakers": 16, "folds": 2, "trainer.max_epochs": 6}
     system = {"feature": "mfcc", "model": "dnn", "settings": settings}

@@ -7,7 +7,7 @@ import own_parts
 import pandas as pd
 import pytest
 import torch
-from helpers import ROOT, predictions_in, systems_in
+from helpers import DEVICE_GAP, ROOT, predictions_in, systems_in
 from torch import nn
 
 import voicedetect as vd
@@ -39,7 +39,8 @@ def test_a_checkpoint_imports_a_users_module_only_with_their_word(train, config_
     own = ["data=clinic", "feature=energy", "model=mine", "trainer.max_epochs=2"]
     folder = train("--config-dir", config_dir, *own).folder
     saved, (file,) = predictions_in(folder), folder.glob("energy-mine-*/fold0/model.ckpt")
-    assert vd.Detector.load(file).predict(saved["path"][0])[0].score == saved["score"][0]
+    (result,) = vd.Detector.load(file).predict(saved["path"][0])
+    assert abs(result.score - saved["score"][0]) <= DEVICE_GAP
 
     script = "import sys; from voicedetect.cli.main import main; status = main(sys.argv[1:]); "
     script += "print('own_parts' in sys.modules, file=sys.stderr); sys.exit(status)"
@@ -107,7 +108,7 @@ def test_a_front_end_with_parameters_is_trained_and_saved(tmp_path, model):
     torch.manual_seed(0)
     assert 0 < (detector.frontend.bank.weight - own_parts.Filters().bank.weight).abs().max() < 0.05
     scores = [result.score for result in detector.predict(results.predictions["path"])]
-    assert scores == pytest.approx(results.predictions["score"].tolist(), abs=1e-6)
+    assert scores == pytest.approx(results.predictions["score"].tolist(), abs=1e-6 + DEVICE_GAP)
     assert not list(tmp_path.glob("cache/features*/*/*"))
 
 
@@ -168,7 +169,8 @@ def test_an_encoder_is_fine_tuned(train, tiny_encoders, family, model):
     tuning = ["feature.trainable=true", "feature.learning_rate=1e-3", "trainer.max_epochs=2"]
     folder = train("feature=ssl", *encoder, *tuning, f"model={model}").folder
     saved, detector = predictions_in(folder), vd.Detector.load(next(folder.glob("*/*/model.ckpt")))
-    assert detector.predict(saved["path"][0])[0].score == pytest.approx(saved["score"][0], abs=1e-5)
+    (result,) = detector.predict(saved["path"][0])
+    assert result.score == pytest.approx(saved["score"][0], abs=1e-5 + DEVICE_GAP)
     settings = {"feature.encoder": tiny_encoders / family, "feature.layers": [1, 2]}
     (before,) = vd.extract(saved["path"][0], feature="ssl", settings=settings)
     (after,) = vd.extract(saved["path"][0], feature=detector)

@@ -3,7 +3,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
-from helpers import predictions_in, samples_of, write_manifest
+from helpers import DEVICE_GAP, predictions_in, samples_of, write_manifest
 
 import voicedetect as vd
 from voicedetect.audio.prepare import Preparation
@@ -41,7 +41,7 @@ def test_fit_gives_a_detector_whose_card_has_the_folds_figures(voices, tmp_path)
     tested = vd.evaluate(detector, voices).predictions
     assert set(tested["speaker"]) == set(voices["speaker"][16:])
     assert [p.score for p in detector.predict(tested["path"])] == pytest.approx(
-        list(tested["score"])
+        list(tested["score"]), abs=1e-6 + DEVICE_GAP
     )
 
 
@@ -49,7 +49,7 @@ def test_extract_gives_the_front_ends_frames_by_name(voices):
     path = voices["path"][0]
     from_file, from_array = vd.extract([path, samples_of(path)], feature="mfcc", sample_rate=16000)
     expected = MFCC()(torch.from_numpy(Preparation()(samples_of(path)))[None])[0][0]
-    np.testing.assert_array_equal(from_file, expected.T)
+    np.testing.assert_allclose(from_file, expected.T, rtol=0, atol=100 * DEVICE_GAP)
     pd.testing.assert_frame_equal(from_file, from_array)
     assert (from_file.columns[1], from_file.index[2], from_file.attrs["path"]) == ("c1", 0.01, path)
     assert vd.extract(path, feature="quality")[0].shape == (1, 90)

@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 import torch
 from helpers import noise, samples_of
@@ -6,6 +7,7 @@ from hypothesis import strategies as st
 from kymatio.scattering1d.frontend.torch_frontend import ScatteringTorch1D
 
 from voicedetect import Scattering
+from voicedetect.frontends import kernels
 from voicedetect.frontends import scattering as module
 
 EDGE = 4  # frames
@@ -103,3 +105,13 @@ def test_not_even_the_last_bit_depends_on_the_batch():
     waveforms = [noise(length, length) for length in (5000, 5100, 30_000, 30_100, 30_200, 41_000)]
     for together, waveform in zip(SHARED.each(waveforms), waveforms, strict=True):
         assert torch.equal(together, SHARED.each([waveform])[0])
+
+
+@given(st.lists(st.tuples(st.integers(1, 40), st.integers(-99, 99)), min_size=1, max_size=4))
+def test_both_ways_to_mirror_are_numpys(rows):
+    """The gathering one is for GPUs."""
+    waveforms = {length: noise(length, length) for length, _ in rows}
+    expected = [np.pad(waveforms[n], 200, "reflect")[200 + start :][:100] for n, start in rows]
+    arguments = [waveforms[n] for n, _ in rows], [start for _, start in rows], 100
+    for way in (kernels.mirrored, kernels._gathered):
+        np.testing.assert_array_equal(way(*arguments), expected)

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
-from helpers import predictions_in, write_manifest
+from helpers import DEVICE_GAP, predictions_in, write_manifest
 from hypothesis import assume, given
 from hypothesis import strategies as st
 from own_parts import Perceptron
@@ -174,7 +174,9 @@ def test_every_classifier_fits_every_target_and_comes_back(clinic, tmp_path, mod
     )
     rows = pd.DataFrame([result.row() for result in again])
     columns = [name for name in rows if name not in ("path", "status")]
-    pd.testing.assert_frame_equal(rows[columns], tested[columns], check_dtype=False, atol=1e-3)
+    pd.testing.assert_frame_equal(
+        rows[columns], tested[columns], check_dtype=False, atol=1e-3 + 100 * DEVICE_GAP
+    )
     if settings is CLASSES:
         np.testing.assert_allclose(tested[[f"p_{kind}" for kind in KINDS]].sum(axis=1), 1)
     else:

@@ -1,15 +1,14 @@
 """Measures each file once. Samples are held only in memory, since they are patients' voices."""
 
 import zlib
-from collections.abc import Iterable
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
 import av
 import numpy as np
 import soxr
-from joblib import cpu_count
+from joblib import Parallel, cpu_count, delayed
 
 from voicedetect.audio import RATE
 from voicedetect.audio.copies import signature
@@ -31,6 +30,7 @@ COLUMNS = [
     *("digest", "signature", "landmarks", "rate", "duration", "level", "clipped"),
     *("facts", "remark", "problem"),
 ]
+_WORTH_PROCESSES = 200  # files; threads start at once, but mostly wait for each other
 _HELD_BYTES = 256 * 2**20
 
 
@@ -46,13 +46,12 @@ class AudioStore:
     def survey(self, paths: list[str]) -> list[dict[str, Any]]:
         """The `COLUMNS` of each file. An unusable file has only its `problem`."""
         self.cache.remove_retired()
-        folder = self._folder()
-        pool = ThreadPoolExecutor(min(cpu_count(), 8))
-        try:
-            surveying = pool.map(lambda path: _survey(Path(path), folder), paths)
-            rows = list(progress(surveying, "checking audio", total=len(paths), unit="file"))
-        finally:
-            pool.shutdown(cancel_futures=True)
+        folder, files = self._folder(), [Path(path).absolute() for path in paths]
+        known = _in_parallel(_looked_up, files, folder, "threads")
+        fresh = [file for file, row in zip(files, known, strict=True) if row is None]
+        workers = "processes" if len(fresh) >= _WORTH_PROCESSES else "threads"
+        measured = iter(_in_parallel(_measured, fresh, folder, workers))
+        rows = [row or next(measured) for row in known]
         return [
             row if row["problem"] else row | {"facts": Facts.from_plain(row["facts"])}
             for row in rows
@@ -95,11 +94,23 @@ class AudioStore:
         )
 
 
-def _survey(path: Path, folder: Path) -> dict[str, Any]:
+def _in_parallel(
+    work: Callable[[Path, Path], Any], files: list[Path], folder: Path, workers: str
+) -> list[Any]:
+    pool = Parallel(min(cpu_count(), 8), prefer=workers, return_as="generator")
+    done = pool(delayed(work)(file, folder) for file in files)
+    return list(progress(done, "checking audio", total=len(files), unit="file"))
+
+
+def _looked_up(path: Path, folder: Path) -> dict[str, Any] | None:
     try:
-        file = folder / f"{content_digest(path)}.json"
-        if (known := read_record(file)) is not None:
-            return known
+        return read_record(folder / f"{content_digest(path)}.json")
+    except UnusableAudio as problem:
+        return {"problem": str(problem)}
+
+
+def _measured(path: Path, folder: Path) -> dict[str, Any]:
+    try:
         audio = decode(path)
         voice = check_usable(audio.samples)
     except UnusableAudio as problem:
@@ -116,5 +127,5 @@ def _survey(path: Path, folder: Path) -> dict[str, Any]:
         "remark": audio.remark,
         "problem": "",
     }
-    write_record(file, row)
+    write_record(folder / f"{audio.digest}.json", row)
     return row

@@ -76,7 +76,8 @@ class Detector(nn.Module):
         self.standardiser = Standardiser(classifier.shape, view.has_time_axis)
         self.classifier = classifier
         # Standardising would blow up whatever the low cut has left in these channels.
-        self._unheard = np.flatnonzero(np.less(frontend.band_hz(), preparation.low_cut_hz)).tolist()
+        unheard = np.flatnonzero(np.less(frontend.band_hz(), preparation.low_cut_hz))
+        self.unheard = nn.Buffer(torch.from_numpy(unheard), persistent=False)
         self.limits = Limits.usual(preparation.bandwidth_hz)
         self.rule: Rule = {}
         self.reference: dict[str, Any] = {}  # the training cohort's range of clinical measures
@@ -167,8 +168,8 @@ class Detector(nn.Module):
 
     def cut(self, features: Tensor) -> Tensor:
         """One recording's (C, F) features to its examples."""
-        if self._unheard:
-            features = features.index_fill(0, features.new_tensor(self._unheard).long(), 0)
+        if len(self.unheard):
+            features = features.index_fill(0, self.unheard, 0)
         # The layout decides how sums round, and must not depend on where features came from.
         return self.view.examples(features.contiguous(), self.frontend)
 

@@ -16,6 +16,7 @@ from voicedetect.frontends.base import FrontEnd
 from voicedetect.frontends.encoder_files import locate
 from voicedetect.frontends.encoder_models import load, wav2vec2_states, whisper_states
 from voicedetect.frontends.kernels import Result, across_cores
+from voicedetect.frontends.transfers import on_host, sent
 from voicedetect.frontends.windows import covering_windows, repeated_to
 
 _WAV2VEC2_FAMILY = ("wav2vec2", "hubert", "wavlm", "data2vec-audio", "unispeech", "unispeech-sat")
@@ -104,50 +105,58 @@ class Encoder(FrontEnd):
         return [self.width] * (1 if self.average_layers else len(self.layers))
 
     def transform(self, waveforms: list[Tensor]) -> list[Tensor]:
-        return self._for_each(lambda own: torch.cat(list(self._stretches(own)), dim=1), waveforms)
+        return self._for_each(lambda stretches: torch.cat(list(stretches), dim=1), waveforms)
 
     def moments(self, waveforms: list[Tensor]) -> list[tuple[Tensor, Tensor]]:
         return self._for_each(self._moments, waveforms)
 
-    def _for_each(self, work: Callable[[Tensor], Result], waveforms: list[Tensor]) -> list[Result]:
+    def _for_each(
+        self, reduce: Callable[[Iterator[Tensor]], Result], waveforms: list[Tensor]
+    ) -> list[Result]:
+        device = waveforms[0].device
+
+        def work(waveform: Tensor) -> Result:
+            return reduce(self._encode(windows, device) for windows in self._batches(waveform))
+
+        waveforms = on_host(waveforms)  # where the model's own feature extractor works
         if self.tuned:  # other threads would not know whether gradients are wanted
             return list(map(work, waveforms))
-        self._pretrained(device := waveforms[0].device)  # once, and in this thread
+        self._pretrained(device)  # once, and in this thread
         return across_cores(work, waveforms, device)
 
-    def _moments(self, waveform: Tensor) -> tuple[Tensor, Tensor]:
+    def _moments(self, stretches: Iterator[Tensor]) -> tuple[Tensor, Tensor]:
         """From running sums, as an hour of several layers would take gigabytes."""
-        count, sums = 0, waveform.new_zeros(2, self.channels, dtype=torch.float64)
-        for frames in map(Tensor.double, self._stretches(waveform)):
+        count, sums = 0, torch.zeros((), dtype=torch.float64)
+        for frames in map(Tensor.double, stretches):
             count += frames.shape[1]
-            sums += torch.stack([frames.sum(1), frames.square().sum(1)])
+            sums = sums + torch.stack([frames.sum(1), frames.square().sum(1)])
         mean, square = sums / count
         return mean.float(), (square - mean.square()).clamp(min=1e-30).sqrt().float()
 
-    def _stretches(self, waveform: Tensor) -> Iterator[Tensor]:
+    def _batches(self, waveform: Tensor) -> Sequence[Tensor]:
         # Never padded: wav2vec2's group norm would see it.
         if self.window_s is None:
             waveform = repeated_to(waveform, _FEWEST_SAMPLES)
             parts = waveform.tensor_split(math.ceil(len(waveform) / _WINDOW_SAMPLES))
-            batches = [part[None] for part in parts]
-        else:
-            windows = covering_windows(waveform, round(self.window_s * RATE))
-            batches = list(windows.split(_WINDOW_SAMPLES // windows.shape[1]))
-        return map(self._encode, batches)
+            return [part[None] for part in parts]
+        windows = covering_windows(waveform, round(self.window_s * RATE))
+        return windows.split(_WINDOW_SAMPLES // windows.shape[1])
 
     def _pretrained(self, device: torch.device) -> tuple[Any, Any]:
         return load(self.folder, self.is_whisper, max(self.layers), device)
 
-    def _encode(self, windows: Tensor) -> Tensor:
+    def _encode(self, windows: Tensor, device: torch.device) -> Tensor:
         """(windows, samples) to (channels, the frames of one window after another)."""
-        extractor, model = self._pretrained(torch.device("cpu") if self.tuned else windows.device)
+        extractor, model = self._pretrained(torch.device("cpu") if self.tuned else device)
         model = self.tuned or model
         inputs = extractor(
             list(windows.numpy(force=True)),
             sampling_rate=RATE,
             padding="longest",
             return_tensors="pt",
-        )[extractor.model_input_names[0]].to(windows.device)
-        states = (whisper_states if self.is_whisper else wav2vec2_states)(model, inputs)
+        )[extractor.model_input_names[0]]
+        states = (whisper_states if self.is_whisper else wav2vec2_states)(
+            model, sent(inputs, device)
+        )
         chosen = torch.stack([states[layer - 1].flatten(0, 1).T for layer in self.layers])
         return chosen.mean(0) if self.average_layers else chosen.flatten(0, 1)

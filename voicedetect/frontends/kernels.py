@@ -10,9 +10,13 @@ from typing import TypeVar
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.functional import pad
+
+from voicedetect.frontends.transfers import sent
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+_FEWEST_ROWS = {"cuda": 1 << 15}
 
 
 def modulus(values: Tensor) -> Tensor:
@@ -21,6 +25,14 @@ def modulus(values: Tensor) -> Tensor:
     if values.is_cpu:
         return torch.from_numpy(np.abs(values.numpy()))  # vectorised, and ten times torch's speed
     return torch.hypot(values.real, values.imag)  # `abs` would compile a kernel, and copy twice
+
+
+def row_products(rows: Tensor, matrix: Tensor) -> Tensor:
+    """Padded if the rows are few, or their number would decide in which order sums are taken."""
+    flat = rows.flatten(0, -2)
+    if (missing := _FEWEST_ROWS.get(rows.device.type, 0) - len(flat)) <= 0:
+        return rows @ matrix
+    return (pad(flat, (0, 0, 0, missing)) @ matrix)[: len(flat)].unflatten(0, rows.shape[:-1])
 
 
 def mirrored(waveforms: list[Tensor], starts: list[int], size: int) -> Tensor:
@@ -47,10 +59,12 @@ def _sliced(waveform: Tensor, start: int, size: int) -> Tensor:
 def _gathered(waveforms: list[Tensor], starts: list[int], size: int) -> Tensor:
     """A few kernels for all rows, as launching some for each would take longer than the FFTs."""
     distinct = {id(waveform): waveform for waveform in waveforms}  # a long one fills many rows
-    firsts = dict(zip(distinct, accumulate(map(Tensor.numel, distinct.values()), initial=0), strict=False))
+    firsts = dict(
+        zip(distinct, accumulate(map(Tensor.numel, distinct.values()), initial=0), strict=False)
+    )
     rows = [[firsts[id(w)] for w in waveforms], [max(2 * w.numel() - 2, 1) for w in waveforms]]
     device = waveforms[0].device
-    first, period, start = torch.tensor([*rows, starts]).to(device, non_blocking=True)[..., None]
+    first, period, start = sent(torch.tensor([*rows, starts]), device)[..., None]
     phase = (start + torch.arange(size, device=device)) % period
     return torch.cat([*distinct.values()]).take(first + torch.minimum(phase, period - phase))
 
@@ -60,7 +74,7 @@ def across_cores(
 ) -> list[Result]:
     """One item per core at a time, which scales better than splitting each small operation."""
     threads = torch.get_num_threads()
-    if device.type != "cpu" or min(threads, len(items)) == 1:
+    if device.type != "cpu" or min(threads, len(items)) <= 1:
         return list(map(work, items))
     return list(_pool(threads).map(work, items))
 

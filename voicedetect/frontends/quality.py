@@ -7,6 +7,7 @@ from torch.nn.functional import avg_pool1d, pad
 from voicedetect.audio import FULL_BAND_HZ, RATE
 from voicedetect.frontends.base import FrontEnd, Output
 from voicedetect.frontends.kernels import across_cores
+from voicedetect.frontends.transfers import sent
 
 _WINDOW, _HOP, _FFT = 800, 160, 2048  # 50 ms holds three periods of the lowest pitch
 _LAGS = slice(RATE // 500, RATE // 60)
@@ -64,9 +65,12 @@ class VoiceQuality(FrontEnd):
         tracks[:, 0] -= tracks[:, 0].quantile(0.95)
         changes = tracks[:, :2].diff(dim=0).abs().clamp(min=1e-3).log()
         measures = torch.cat([tracks[1:], changes], dim=1)
-        loud = measures[measures[:, 0] >= measures[:, 0].max().clamp(max=0) - _LOUD_WITHIN_DB]
-        quantiles = loud.quantile(loud.new_tensor(_QUANTILES), dim=0)
-        return torch.cat([loud.mean(0), loud.std(0, correction=0), *quantiles])[:, None]
+        # Blanked, not dropped, so that a GPU need not be asked how many frames are left.
+        is_loud = measures[:, :1] >= measures[:, 0].max().clamp(max=0) - _LOUD_WITHIN_DB
+        loud = measures.where(is_loud, torch.nan)
+        mean, shares = loud.nanmean(0), sent(torch.tensor(_QUANTILES), loud.device)
+        spread = (loud - mean).square().nanmean(0).sqrt()
+        return torch.cat([mean, spread, *loud.nanquantile(shares, dim=0)])[:, None]
 
     def _tracks(self, frames: Tensor) -> Tensor:
         """(frames, samples) to (frames, measures), of which the first two are level and pitch."""

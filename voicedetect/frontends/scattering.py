@@ -21,8 +21,9 @@ from voicedetect.audio import FULL_BAND_HZ, RATE
 from voicedetect.errors import require, require_between
 from voicedetect.frontends.base import FrontEnd, band_name
 from voicedetect.frontends.filterbank import FilterBank
-from voicedetect.frontends.kernels import across_cores, mirrored, modulus
+from voicedetect.frontends.kernels import across_cores, mirrored, modulus, row_products
 from voicedetect.frontends.stock_scattering import stock_scattering
+from voicedetect.frontends.transfers import sent
 
 # MATLAB's invariance scale spans 5.152 sigma of the low-pass, whose sigma is 1.59 T in Kymatio.
 T_PER_SCALE = 0.122
@@ -113,7 +114,7 @@ class Scattering(FrontEnd):
                 counts[b.recording] += b.frames
                 at += size // self.hop
         kept = torch.from_numpy(np.concatenate([columns[key] for key in sorted(columns)]))
-        return list(frames.index_select(1, kept.to(device, non_blocking=True)).split(counts, dim=1))
+        return list(frames.index_select(1, sent(kept, device)).split(counts, dim=1))
 
     def row_hz(self) -> list[float]:
         return [path[0] for path in self.path_hz if len(path) == 1]
@@ -153,7 +154,7 @@ class Scattering(FrontEnd):
 
     @torch.no_grad()
     def _scatter(self, signals: Tensor) -> Tensor:
-        """(B, size) periodic signals to log coefficients, as (paths, one's frames after another)."""
+        """(B, size) periodic signals to (paths, B × size / hop) log coefficients."""
         count, size = signals.shape
         first, second = self.bank.stages(size, signals.device)
         windows, order = self._windows_and_order(signals.device)
@@ -165,7 +166,7 @@ class Scattering(FrontEnd):
             torch.mul(bands, gains, out=padded[..., :width])
             padded[..., width:] = 0
             values = modulus(torch.fft.ifft(padded, norm="forward"))
-            shares = values.unflatten(-1, (-1, self.hop >> level)) @ windows[level]
+            shares = row_products(values.unflatten(-1, (-1, self.hop >> level)), windows[level])
             sums.append(shares[..., : 2 * self._reach])
             return values
 

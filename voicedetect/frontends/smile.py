@@ -10,6 +10,7 @@ from voicedetect.audio import FULL_BAND_HZ, RATE
 from voicedetect.errors import require
 from voicedetect.frontends.base import FrontEnd, Output
 from voicedetect.frontends.kernels import across_cores
+from voicedetect.frontends.transfers import on_host
 from voicedetect.parts.extras import import_extra
 
 _LARGEST_PCM = 32767 / 32768
@@ -28,7 +29,7 @@ class OpenSmile(FrontEnd):
 
     def transform(self, waveforms: list[Tensor]) -> list[Tensor]:
         # The library runs outside the GIL, with one instance per call.
-        samples = [waveform.cpu().numpy() for waveform in waveforms]
+        samples = [waveform.numpy() for waveform in on_host(waveforms)]
         vectors = across_cores(self._functionals, samples, torch.device("cpu"))
         return list(torch.from_numpy(np.stack(vectors)).to(waveforms[0].device))
 

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from voicedetect.audio.effects import Effect
+from voicedetect.frontends.transfers import sent
 
 
 class Clip(NamedTuple):
@@ -36,5 +37,5 @@ class Batch:
     segments: list[tuple[int, int]] | None = None
 
     def to(self, device: torch.device) -> Self:
-        waveforms = [w if w is None else w.to(device) for w in self.waveforms]
-        return replace(self, waveforms=waveforms, truth=self.truth.to(device))
+        waveforms = [w if w is None else sent(w, device) for w in self.waveforms]
+        return replace(self, waveforms=waveforms, truth=sent(self.truth, device))

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 
 import torch
-from torch import Tensor
 from torch.utils.data import Dataset
 
+from voicedetect.frontends.kernels import across_cores
 from voicedetect.training.clips import Batch, Clip
 from voicedetect.training.extractor import Extractor
 
@@ -18,10 +18,10 @@ class Recordings(Dataset):
         return len(self.clips)
 
     def __getitems__(self, rows: list[int]) -> Batch:
-        clips, read = [self.clips[row] for row in rows], dict[tuple[str, str], Tensor]()
-        for clip in clips:
-            if clip.key not in read and self.extractor.needs_waveform(clip):
-                read[clip.key] = self.extractor.waveform(clip)
+        clips = [self.clips[row] for row in rows]
+        needed = {clip.key: clip for clip in clips if self.extractor.needs_waveform(clip)}
+        waveforms = across_cores(self.extractor.waveform, [*needed.values()], torch.device("cpu"))
+        read = dict(zip(needed, waveforms, strict=True))
         truth = torch.tensor([clip.truth for clip in clips], dtype=torch.float32)
         return Batch(list(rows), clips, [read.get(clip.key) for clip in clips], truth)
 

@@ -8,6 +8,7 @@ from torch import Tensor
 from voicedetect.audio.effects import Augmented
 from voicedetect.audio.store import AudioStore
 from voicedetect.detector import Detector
+from voicedetect.frontends.transfers import sent
 from voicedetect.frontends.windows import parts_of
 from voicedetect.parts import describe
 from voicedetect.parts.code import code_digest
@@ -67,8 +68,8 @@ class Extractor:
                 computed = iter(piece.each(list(chain(*absent.values()))))
                 for at, parts in absent.items():
                     found[at] = list(islice(computed, len(parts)))
-                    files.write(batch.clips[at], found[at])
-            by_piece.append([[part.to(device) for part in found[at]] for at in wanted])
+                files.write([(batch.clips[at], found[at]) for at in absent])
+            by_piece.append([[sent(part, device) for part in found[at]] for at in wanted])
         return [
             [torch.cat(pieces) for pieces in zip(*of_clip, strict=True)]
             for of_clip in zip(*by_piece, strict=True)

@@ -2,6 +2,7 @@
 
 from collections import OrderedDict
 from dataclasses import asdict
+from itertools import islice
 from pathlib import Path
 
 import torch
@@ -10,6 +11,7 @@ from torch import Tensor
 from voicedetect.audio import store
 from voicedetect.audio.prepare import Preparation
 from voicedetect.frontends.base import FrontEnd, Output, provenance
+from voicedetect.frontends.transfers import on_host
 from voicedetect.parts import describe
 from voicedetect.storage.cache import Cache, read_arrays, write_arrays
 from voicedetect.storage.digests import fingerprint
@@ -43,9 +45,11 @@ class FeatureFiles:
         file = self._file(clip)
         return [torch.from_numpy(array) for array in read_arrays(file)] if file else []
 
-    def write(self, clip: Clip, parts: list[Tensor]) -> None:
-        if file := self._file(clip):
-            write_arrays(file, [features.numpy(force=True) for features in parts])
+    def write(self, computed: list[tuple[Clip, list[Tensor]]]) -> None:
+        kept = [(file, parts) for clip, parts in computed if (file := self._file(clip))]
+        fetched = iter(on_host([part for _, parts in kept for part in parts]))
+        for file, parts in kept:
+            write_arrays(file, [part.numpy(force=True) for part in islice(fetched, len(parts))])
 
     def _file(self, clip: Clip) -> Path | None:
         if self.folder is None or (clip.effect and not clip.effect.recurs):
