@@ -47,7 +47,8 @@ def test_a_checkpoint_imports_a_users_module_only_with_their_word(train, config_
 
     def predict(*flags, path=""):
         command = [sys.executable, "-c", script, "predict", file, saved["path"][0], *flags]
-        environment = {**os.environ, "PYTHONPATH": f"{ROOT / 'tests'}{os.pathsep}{path}"}
+        paths = [str(ROOT / "tests"), str(path), os.environ.get("PYTHONPATH", "")]
+        environment = {**os.environ, "PYTHONPATH": os.pathsep.join(paths)}
         return subprocess.run(command, capture_output=True, text=True, env=environment)
 
     refused = predict()

@@ -2,6 +2,7 @@ import json
 import os
 import subprocess
 
+import joblib
 import pandas as pd
 import pytest
 import torch
@@ -27,9 +28,9 @@ def one_thread():
     torch.set_num_threads(threads)
 
 
-def train_apart(folder, *arguments):
+def train_apart(folder, *arguments, threads=1):
     places = [f"out={folder / 'out'}", f"cache_dir={folder / 'cache'}"]
-    environment = {**os.environ, "OMP_NUM_THREADS": "1"}
+    environment = {**os.environ, "OMP_NUM_THREADS": str(threads)}
     command = [*TRAIN, *TINY, *places, *arguments]
     done = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=600)
     assert done.returncode == 0, done.stderr
@@ -49,6 +50,16 @@ def test_launchers_give_the_sequential_predictions(train, tmp_path, one_thread, 
     in_sequence = predictions_in(train(*sweep, f"cache_dir={tmp_path / 'cache'}").folder)
     launched = predictions_in(tmp_path / "launched/out")
     assert launched.drop(columns="path").equals(in_sequence.drop(columns="path"))
+
+
+def test_jobs_on_a_node_get_the_threads_that_the_user_asks_for(tmp_path, monkeypatch):
+    if (cores := joblib.cpu_count(only_physical_cores=True)) == 1:
+        pytest.skip("needs two cores")
+    monkeypatch.delenv("MKL_NUM_THREADS", raising=False)
+    system = ["feature=mfcc", "model=logreg", "fold=0,1", "trainer.accelerator=cpu"]
+    train_apart(tmp_path, *system, "hydra/launcher=node", threads=cores)
+    folds = [json.loads(file.read_text()) for file in tmp_path.glob("out/*/*/metrics.json")]
+    assert [fold["environment"]["threads"] for fold in folds] == [cores, cores]
 
 
 def test_two_processes_fit_as_one_does_and_test_each_recording_once(

@@ -53,6 +53,10 @@ class Sweep:
             if "n_jobs" in (launcher := first.config.hydra.launcher):
                 with read_write(launcher):  # joblib divides the cores by this
                     launcher.n_jobs = min(effective_n_jobs(launcher.n_jobs), len(jobs))
+                if threads := os.environ.get("OMP_NUM_THREADS"):
+                    # Or joblib would set these to its share, and they take precedence.
+                    os.environ.setdefault("MKL_NUM_THREADS", threads)
+                    os.environ.setdefault("OPENBLAS_NUM_THREADS", threads)
             plugin = Plugins.instance().instantiate_launcher(self.context, self.task, first.config)
             try:
                 for start in range(0, len(jobs), size):
