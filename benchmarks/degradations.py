@@ -3,29 +3,21 @@
 import io
 from collections.abc import Callable
 
-import av
 import numpy as np
 import soxr
 from scipy.signal import butter, fftconvolve, sosfilt
 
 from voicedetect.audio import RATE
 from voicedetect.audio.decode import decode_stream
+from voicedetect.audio.lossy import encode
 from voicedetect.audio.prepare import trimmed
 
 Degradation = Callable[[np.ndarray, np.random.Generator], bytes]
 
 
 def saved(samples: np.ndarray, rate: int = RATE, codec: str = "pcm_s16le", kbps: int = 0) -> bytes:
-    file = io.BytesIO()
     container = {"aac": "ipod", "libopus": "ogg", "libmp3lame": "mp3"}.get(codec, "wav")
-    with av.open(file, "w", format=container) as output:
-        track = output.add_stream(codec, rate=rate, layout="mono")
-        track.codec_context.bit_rate = 1000 * kbps
-        planar = soxr.resample(samples, RATE, rate).clip(-1, 1).astype(np.float32)[None]
-        frame = av.AudioFrame.from_ndarray(planar, format="fltp", layout="mono")
-        frame.sample_rate, frame.pts = rate, 0
-        output.mux([*track.encode(frame), *track.encode(None)])
-    return file.getvalue()
+    return encode(soxr.resample(samples, RATE, rate).clip(-1, 1), codec, container, kbps, rate)
 
 
 def with_noise(

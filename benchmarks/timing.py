@@ -13,6 +13,7 @@ import pandas as pd
 import torch
 
 from voicedetect.cli.overrides import for_hydra
+from voicedetect.errors import require
 from voicedetect.experiment import configs
 from voicedetect.experiment.job import Job
 from voicedetect.experiment.workspace import Workspace
@@ -22,7 +23,8 @@ VOICEDETECT = str(Path(sys.executable).with_name("voicedetect"))
 _METER = """
 import resource, subprocess, sys, time
 started = time.perf_counter()
-subprocess.run(sys.argv[1:], check=True)
+if subprocess.run(sys.argv[1:]).returncode:
+    sys.exit(1)
 print(time.perf_counter() - started, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
 """
 
@@ -78,11 +80,9 @@ def job_of(*settings: str) -> Job:
 
 def process(*command: object) -> Finished:
     done = subprocess.run(
-        [sys.executable, "-c", _METER, *map(str, command)],
-        stdout=subprocess.PIPE,
-        text=True,
-        check=True,
+        [sys.executable, "-c", _METER, *map(str, command)], capture_output=True, text=True
     )
+    require(not done.returncode, f"{' '.join(map(str, command))} failed:\n{done.stderr}")
     output, _, measured = done.stdout.rstrip().rpartition("\n")
     seconds, peak_kb = map(float, measured.split())
     return Finished(seconds, peak_kb / 1024, output)

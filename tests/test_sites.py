@@ -11,7 +11,7 @@ from test_checks import with_noise
 import voicedetect as vd
 from voicedetect.corpora.demo import Demo
 from voicedetect.errors import UserError
-from voicedetect.protocol.weights import LITTLE_OVERLAP, NO_AGES, adjustment, fit_weights
+from voicedetect.protocol.weights import LITTLE_OVERLAP, NO_AGES, adjustment, weigh
 from voicedetect.results.adjusted import adjusted_figures, weights_by_row
 from voicedetect.storage.cache import Cache
 
@@ -61,7 +61,7 @@ def test_without_overlap_or_ages_there_is_no_adjustment_and_classes_are_balanced
     table = table.drop(table.index[1:200:2])
     for own, why in ((table, LITTLE_OVERLAP), (table.assign(age=np.nan), NO_AGES)):
         assert adjustment(own).obstacle == why
-        weights = pd.Series(fit_weights(own, TARGET, "age_sex")).groupby(own["label"].to_numpy())
+        weights = pd.Series(weigh(own, TARGET, "age_sex").weights).groupby(own["label"].to_numpy())
         assert weights.sum().tolist() == pytest.approx([len(own) / 2] * 2)
         assert weights.std().max() < 1e-9
 

@@ -24,7 +24,7 @@ def bit_rates(setting: Any) -> list[int]:
 
 
 def encode_mp3(samples: np.ndarray, kbps: int) -> bytes:
-    return encode(samples, "libmp3lame", "mp3", kbps, **_BARE)
+    return encode(samples, "libmp3lame", "mp3", kbps, RATE, **_BARE)
 
 
 def mp3_round_trip(samples: np.ndarray, kbps: int) -> np.ndarray:

@@ -23,7 +23,7 @@ from voicedetect.parts import Spec
 from voicedetect.protocol.folds import Split, assign_folds, check_training_side, split_fold
 from voicedetect.protocol.targets.base import Target
 from voicedetect.protocol.visits import visit_names
-from voicedetect.protocol.weights import fit_weights, levelled_ages, weighting_obstacle
+from voicedetect.protocol.weights import weigh
 from voicedetect.results.files import LEADING_COLUMNS, prediction_columns
 from voicedetect.storage.cache import Cache
 from voicedetect.training.datamodule import VoiceDataModule
@@ -132,15 +132,20 @@ class Runner:
         started, recipe = time.perf_counter(), system.recipe
         seed_everything(system.seed, verbose=False)
         detector = system.new_detector(target, table["task"].iloc[0])
+        training = table[table["fold"] != fold]
+        weighing = weigh(training, target, recipe.weighting)
+        training = training.assign(weight=weighing.weights, levelled_age=weighing.levelled_ages)
         curves, outcome = [], dict[str, Any]()
         if recipe.finetune:
-            log = self._stage(system, recipe.finetune, _with_gradient(detector), table, fold, setup)
+            log = self._stage(
+                system, recipe.finetune, _with_gradient(detector), training, fold, setup
+            )
             curves, outcome = [log.curve], {"finetune": log.outcome}
-        log = self._stage(system, recipe.fit, detector, table, fold, setup)
+        log = self._stage(system, recipe.fit, detector, training, fold, setup)
         outcome |= {**log.outcome, "seconds": round(time.perf_counter() - started, 2)}
         machine = environment(log.device, log.processes)
         cautions = [outcome.pop("caution")] if "caution" in outcome else []
-        if why := weighting_obstacle(table[table["fold"] != fold], target, recipe.weighting):
+        if why := weighing.obstacle:
             cautions.append(f"the fit was not weighted for age and sex, as {why}")
         curve = pd.concat([*curves, log.curve])
         return Fitted(detector.eval(), curve, outcome, machine, tuple(cautions))
@@ -150,21 +155,14 @@ class Runner:
         system: System,
         how: Spec,
         detector: Detector,
-        table: pd.DataFrame,
+        training: pd.DataFrame,
         fold: int | str,
         setup: Setup,
     ) -> FitLog:
         fit: Fit = how.build(Fit)
         extractor = self._extractor(detector, setup, revisits=bool(fit.batch_size))
         fit.attach(extractor).seed = system.seed
-        training = table[table["fold"] != fold]
-        weighing = training, detector.target, system.recipe.weighting
-        split = split_fold(
-            training.assign(weight=fit_weights(*weighing), levelled_age=levelled_ages(*weighing)),
-            fold,
-            fit.validation_share,
-            system.recipe.split_seed or 0,
-        )
+        split = split_fold(training, fold, fit.validation_share, system.recipe.split_seed or 0)
         augmentation = system.recipe.augmentation
         data = VoiceDataModule(split, extractor, fit.batch_size, augmentation, seed=system.seed)
         log = run_fit(fit, data, setup)

@@ -9,7 +9,7 @@ from voicedetect.errors import require
 from voicedetect.experiment import configs
 from voicedetect.experiment.request import Config, section
 from voicedetect.parts.stored import flatten, without_local_paths
-from voicedetect.protocol.weights import fit_weights
+from voicedetect.protocol.weights import weigh
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -52,7 +52,7 @@ def choose(runner: "Runner", system: "System", training: "pd.DataFrame") -> Choi
     if not system.candidates:
         return Choice(system, None, {})
     target, tried = system.study.target, []
-    weights = fit_weights(training, target, system.recipe.weighting)[None]
+    weights = weigh(training, target, system.recipe.weighting).weights[None]
     for values, candidate in system.candidates:
         scored = runner.out_of_fold(candidate, training)
         merit = float(target.measure_resamples(scored, weights)[target.headline][0])

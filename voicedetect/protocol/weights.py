@@ -23,6 +23,13 @@ class Adjustment:
     obstacle: str = ""  # why there are none
 
 
+@dataclass(frozen=True)
+class Weighing:
+    weights: np.ndarray  # how much each recording counts in a fit; 1 on average
+    levelled_ages: np.ndarray  # NaN, unless the weights leave age nothing to tell of the class
+    obstacle: str = ""  # why they only balance the classes, though more was asked for
+
+
 def adjustment(table: pd.DataFrame, given: Sequence[str] = ("sex",)) -> Adjustment:
     """With e the chance of being a patient given age and the `given`, patients get 1 - e, others e.
 
@@ -55,27 +62,22 @@ def adjustment(table: pd.DataFrame, given: Sequence[str] = ("sex",)) -> Adjustme
     return Adjustment(weights)
 
 
-def fit_weights(table: pd.DataFrame, target: Target, weighting: str) -> np.ndarray:
-    """How much each recording counts in a fit; 1 on average."""
+def weigh(table: pd.DataFrame, target: Target, weighting: str) -> Weighing:
+    no_ages = np.full(len(table), np.nan)
     if weighting == "none" or target.numeric:
-        return target.weights(table["label"])
-    shares, adjusted = _share_of_speaker(table), adjustment(table).weights
-    labels = table["label"].to_numpy()
-    by_speaker = pd.Series(1.0 if adjusted is None else adjusted / shares, range(len(table)))
+        return Weighing(target.weights(table["label"]), no_ages)
+    shares, adjusted, labels = (
+        _share_of_speaker(table),
+        adjustment(table),
+        table["label"].to_numpy(),
+    )
+    by_speaker = pd.Series(
+        1.0 if adjusted.weights is None else adjusted.weights / shares, range(len(table))
+    )
     weights = by_speaker.fillna(by_speaker.groupby(labels).transform("mean")) * shares
     weights /= weights.groupby(labels).transform("sum")
-    return (weights / weights.mean()).to_numpy()
-
-
-def weighting_obstacle(table: pd.DataFrame, target: Target, weighting: str) -> str:
-    """Why `fit_weights` would only balance the classes, though more was asked for."""
-    return "" if weighting == "none" or target.numeric else adjustment(table).obstacle
-
-
-def levelled_ages(table: pd.DataFrame, target: Target, weighting: str) -> np.ndarray:
-    """The ages if `fit_weights` leave them nothing to tell of the class. Otherwise NaN."""
-    is_levelled = weighting != "none" and not target.numeric and not adjustment(table).obstacle
-    return table["age"].to_numpy(float) if is_levelled else np.full(len(table), np.nan)
+    ages = no_ages if adjusted.obstacle else table["age"].to_numpy(float)
+    return Weighing((weights / weights.mean()).to_numpy(), ages, adjusted.obstacle)
 
 
 def _share_of_speaker(table: pd.DataFrame) -> np.ndarray:
