@@ -1,3 +1,4 @@
+import shutil
 import sys
 
 import librosa
@@ -173,3 +174,16 @@ def test_voice_quality_finds_the_pitch_and_falls_with_breath_noise():
     assert 2 ** (clear["pitch_semitones_p50"] / 12) == pytest.approx(150, rel=0.03)
     assert breathy["cepstral_peak_db_p50"] < clear["cepstral_peak_db_p50"] - 2
     assert breathy["periodicity_p50"] < clear["periodicity_p50"] - 1
+
+
+@pytest.mark.parametrize("family", ["wav2vec2", "whisper"])
+def test_an_encoder_that_lacks_a_layer_is_not_run_at_random(tiny_encoders, tmp_path, family):
+    from safetensors.torch import load_file, save_file
+
+    folder = shutil.copytree(tiny_encoders / family, tmp_path / family)
+    weights = load_file(tiny_encoders / family / "model.safetensors")
+    kept = {name: value for name, value in weights.items() if "encoder.layers.2." not in name}
+    save_file(kept, folder / "model.safetensors")
+    assert Encoder(str(folder), layers=[2]).each([noise(8000)])[0].isfinite().all()
+    with pytest.raises(UserError, match="lacks weights: encoder.layers.2"):
+        Encoder(str(folder), layers=[3]).each([noise(8000)])

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from voicedetect.audio import RATE
 from voicedetect.audio.decode import decode_stream
 from voicedetect.audio.lossy import encode
 from voicedetect.errors import require

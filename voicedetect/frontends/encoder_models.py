@@ -9,8 +9,10 @@ from torch import Tensor, nn
 from torch.nn.functional import gelu
 from torch.nn.utils import parametrize
 
-from voicedetect.errors import UserError
+from voicedetect.errors import UserError, require, some_of
 from voicedetect.parts.extras import import_extra
+
+_UNUSED = ("decoder.", "masked_spec_embed")
 
 
 class StridedConvolution(nn.Module):
@@ -82,14 +84,21 @@ def load(folder: Path, is_whisper: bool, depth: int, device: torch.device) -> tu
     try:
         # Building a model draws random numbers, which must not depend on what is cached.
         with torch.random.fork_rng(devices=[]):
-            model = transformers.AutoModel.from_pretrained(
-                folder, dtype=torch.float32, trust_remote_code=False, **size
+            model, found = transformers.AutoModel.from_pretrained(
+                folder,
+                dtype=torch.float32,
+                trust_remote_code=False,
+                output_loading_info=True,
+                **size,
             )
         extractor = transformers.AutoFeatureExtractor.from_pretrained(
             folder, trust_remote_code=False
         )
     except OSError as error:
         raise UserError(f"Cannot load the encoder in {folder}: {error}") from error
+    # transformers leaves what it does not find at random values.
+    missing = sorted(key for key in found["missing_keys"] if not key.startswith(_UNUSED))
+    require(not missing, f"The encoder in {folder} lacks weights: {some_of(missing)}.")
     model = model.encoder if is_whisper else _for_hidden_states(model)
     for module in list(model.modules()):
         if parametrize.is_parametrized(module, "weight"):
