@@ -123,9 +123,10 @@ def test_a_missing_extra_says_what_to_install(monkeypatch):
 
 
 @pytest.mark.parametrize("family", ["wav2vec2", "hubert", "wavlm", "whisper"])
-def test_encoder_layers_are_transformers_hidden_states(family, tiny_encoders):
+def test_encoder_layers_are_transformers_hidden_states(family, tiny_encoders, monkeypatch):
     from transformers import AutoFeatureExtractor, AutoModel
 
+    monkeypatch.setattr("voicedetect.frontends.encoder_convolutions._PIECE_FRAMES", 16)
     folder = tiny_encoders / family
     # Whisper's own forward pass takes only as many frames as it has positions.
     shorter = {"max_source_positions": 50, "ignore_mismatched_sizes": True}
@@ -134,7 +135,8 @@ def test_encoder_layers_are_transformers_hidden_states(family, tiny_encoders):
         positions = AutoModel.from_pretrained(folder).encoder.embed_positions.weight[:50]
         model = model.encoder
         model.embed_positions.weight.data = positions.data
-    waveform, extractor = noise(16000), AutoFeatureExtractor.from_pretrained(folder)
+    waveform = noise(16000) * torch.linspace(0.1, 1, 16000)
+    extractor = AutoFeatureExtractor.from_pretrained(folder)
     inputs = extractor(
         waveform.numpy(), sampling_rate=16000, padding="longest", return_tensors="pt"
     )

@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from voicedetect.cli.memory import importing
+from voicedetect.cli.memory import importing, share_one_heap
 from voicedetect.cli.recordings import add_recordings, read_recordings
 
 
@@ -38,6 +38,7 @@ def main(arguments: list[str]) -> int:
     )
     options = parser.parse_intermixed_args(arguments)
 
+    share_one_heap()
     with importing():
         from voicedetect.cli.predicting import predict
         from voicedetect.detector import Detector

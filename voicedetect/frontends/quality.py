@@ -14,7 +14,7 @@ _LAGS = slice(RATE // 500, RATE // 60)
 _BANDS_HZ = ((0, 500), (500, 1000), (1000, 2000), (2000, 3500), (3500, 5000), (5000, 7200))
 _LOUD_WITHIN_DB = 20
 _QUANTILES = (0.1, 0.5, 0.9)
-_BLOCK_FRAMES = 2048
+_BLOCK_FRAMES = 512
 _SPOKEN = {
     "level db": "evenness of loudness",
     "pitch semitones": "pitch",

@@ -165,7 +165,8 @@ class Scattering(FrontEnd):
             width = bands.shape[2]
             torch.mul(bands, gains, out=padded[..., :width])
             padded[..., width:] = 0
-            values = modulus(torch.fft.ifft(padded, norm="forward"))
+            padded = torch.fft.ifft(padded, norm="forward")  # so that the input is let go
+            values = modulus(padded)
             shares = row_products(values.unflatten(-1, (-1, self.hop >> level)), windows[level])
             sums.append(shares[..., : 2 * self._reach])
             return values
