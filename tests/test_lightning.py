@@ -154,7 +154,7 @@ def test_the_module_works_under_a_plain_trainer(checkpoint):
     assert trainer.validate(module, data, verbose=False)[0]["validation_accuracy"] == 1
     (decisions,) = trainer.predict(module, data)
     assert sorted(d.score for d in decisions) == pytest.approx(sorted(saved["score"]))
-    (outputs,) = module([extractor.waveform(data.test_dataloader().dataset.recordings.clips[0])])
+    (outputs,) = module(extractor.waveforms(data.test_dataloader().dataset.recordings.clips[:1]))
     assert (outputs > 0).float().mean().item() == pytest.approx(saved["score"][0])
 
 

@@ -9,7 +9,13 @@ import torch
 from conftest import TINY
 from helpers import TRAIN, predictions_in
 
+from voicedetect.audio import workers
+from voicedetect.audio.effects import Compressed
+from voicedetect.audio.prepare import Preparation
+from voicedetect.audio.store import AudioStore
 from voicedetect.cli.seats import free_seat
+from voicedetect.errors import UserError
+from voicedetect.storage.cache import Cache
 
 SWEEP = [
     "feature=wsn",
@@ -104,3 +110,22 @@ def test_running_jobs_hold_different_seats(tmp_path):
             assert (first, second) == (0, 1)
         with free_seat(tmp_path) as third:
             assert third == 1
+
+
+def test_processes_read_what_threads_do(voices, tmp_path, monkeypatch):
+    def read(cache):
+        store, paths = AudioStore(Cache(tmp_path / cache)), [*voices["path"][:3], "absent.wav"]
+        rows = store.survey(paths)
+        tasks = [
+            (path, row["digest"], Compressed(32), Preparation(), True)
+            for path, row in zip(paths[:3], rows, strict=False)
+        ]
+        with pytest.raises(UserError, match="changed during the run"):
+            list(workers.in_workers(store.prepared, [(paths[0], "0", *tasks[0][2:])] * 2, 2))
+        return rows, [own.tobytes() for own in workers.in_workers(store.prepared, tasks, 2)]
+
+    in_threads = read("one")
+    monkeypatch.setattr(workers, "_WORTH_PROCESSES", 2)
+    assert read("another") == in_threads
+    assert in_threads[0][-1] == {"problem": "missing"}
+    assert os.getpid() not in workers.in_workers(os.getpid, [(), ()], 2)

@@ -1,14 +1,14 @@
 """Measures each file once. Samples are held only in memory, since they are patients' voices."""
 
 import zlib
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 import av
 import numpy as np
 import soxr
-from joblib import Parallel, cpu_count, delayed
+from joblib import cpu_count
 
 from voicedetect.audio import RATE
 from voicedetect.audio.copies import signature
@@ -17,7 +17,8 @@ from voicedetect.audio.effects import Compressed, Effect
 from voicedetect.audio.excerpts import landmarks
 from voicedetect.audio.facts import Facts
 from voicedetect.audio.listener import WEIGHTS
-from voicedetect.audio.prepare import check_usable, level_dbfs, trimmed
+from voicedetect.audio.prepare import Preparation, check_usable, level_dbfs, trimmed
+from voicedetect.audio.workers import in_threads, in_workers
 from voicedetect.errors import UnusableAudio, UserError
 from voicedetect.progress import progress
 from voicedetect.storage.cache import Cache, read_record, write_record
@@ -30,7 +31,6 @@ COLUMNS = [
     *("digest", "signature", "landmarks", "rate", "duration", "level", "clipped"),
     *("facts", "remark", "problem"),
 ]
-_WORTH_PROCESSES = 200  # files; threads start at once, but mostly wait for each other
 _HELD_BYTES = 256 * 2**20
 
 
@@ -46,11 +46,11 @@ class AudioStore:
     def survey(self, paths: list[str]) -> list[dict[str, Any]]:
         """The `COLUMNS` of each file. An unusable file has only its `problem`."""
         self.cache.remove_retired()
-        folder, files = self._folder(), [Path(path).absolute() for path in paths]
-        known = _in_parallel(_looked_up, files, folder, "threads")
-        fresh = [file for file, row in zip(files, known, strict=True) if row is None]
-        workers = "processes" if len(fresh) >= _WORTH_PROCESSES else "threads"
-        measured = iter(_in_parallel(_measured, fresh, folder, workers))
+        folder, cores = self._folder(), cpu_count()
+        tasks = [(Path(path).absolute(), folder) for path in paths]
+        known = _awaited(in_threads(_looked_up, tasks, cores), len(tasks))
+        fresh = [task for task, row in zip(tasks, known, strict=True) if row is None]
+        measured = iter(_awaited(in_workers(_measured, fresh, cores), len(fresh)))
         rows = [row or next(measured) for row in known]
         return [
             row if row["problem"] else row | {"facts": Facts.from_plain(row["facts"])}
@@ -70,6 +70,12 @@ class AudioStore:
                 write_record(file, plain)
             found.append(Facts.from_plain(plain))
         return found
+
+    def prepared(
+        self, path: str, digest: str, effect: Effect | None, preparation: Preparation, hold: bool
+    ) -> np.ndarray:
+        samples = self.samples(path, digest, hold)
+        return preparation(effect(samples, digest) if effect else samples)
 
     def samples(self, path: str, digest: str, hold: bool = False) -> np.ndarray:
         """`hold` is for a recording that will be asked for again. The caller must not alter it."""
@@ -94,12 +100,8 @@ class AudioStore:
         )
 
 
-def _in_parallel(
-    work: Callable[[Path, Path], Any], files: list[Path], folder: Path, workers: str
-) -> list[Any]:
-    pool = Parallel(min(cpu_count(), 8), prefer=workers, return_as="generator")
-    done = pool(delayed(work)(file, folder) for file in files)
-    return list(progress(done, "checking audio", total=len(files), unit="file"))
+def _awaited(rows: Iterable[Any], count: int) -> list[Any]:
+    return list(progress(rows, "checking audio", total=count, unit="file"))
 
 
 def _looked_up(path: Path, folder: Path) -> dict[str, Any] | None:

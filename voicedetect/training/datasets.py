@@ -5,7 +5,6 @@ from collections.abc import Sequence
 import torch
 from torch.utils.data import Dataset
 
-from voicedetect.frontends.kernels import across_cores
 from voicedetect.training.clips import Batch, Clip
 from voicedetect.training.extractor import Extractor
 
@@ -20,8 +19,7 @@ class Recordings(Dataset):
     def __getitems__(self, rows: list[int]) -> Batch:
         clips = [self.clips[row] for row in rows]
         needed = {clip.key: clip for clip in clips if self.extractor.needs_waveform(clip)}
-        waveforms = across_cores(self.extractor.waveform, [*needed.values()], torch.device("cpu"))
-        read = dict(zip(needed, waveforms, strict=True))
+        read = dict(zip(needed, self.extractor.waveforms([*needed.values()]), strict=True))
         truth = torch.tensor([clip.truth for clip in clips], dtype=torch.float32)
         return Batch(list(rows), clips, [read.get(clip.key) for clip in clips], truth)
 

@@ -1,12 +1,14 @@
 """A batch's way from waveforms to examples, on the detector's device."""
 
 from itertools import chain, islice
+from os.path import abspath
 
 import torch
 from torch import Tensor
 
 from voicedetect.audio.effects import Augmented
 from voicedetect.audio.store import AudioStore
+from voicedetect.audio.workers import in_workers
 from voicedetect.detector import Detector
 from voicedetect.frontends.transfers import sent
 from voicedetect.frontends.windows import parts_of
@@ -38,12 +40,13 @@ class Extractor:
             return False
         return not all(files.has(clip) for _, files in self.files)
 
-    def waveform(self, clip: Clip) -> Tensor:
-        again = self.detector.frontend.learns or isinstance(clip.effect, Augmented)
-        samples = self.audio.samples(clip.path, clip.digest, hold=again)
-        if clip.effect:
-            samples = clip.effect(samples, clip.digest)
-        return torch.from_numpy(self.detector.preparation(samples))
+    def waveforms(self, clips: list[Clip]) -> list[Tensor]:
+        tasks, preparation = [], self.detector.preparation
+        for clip in clips:
+            again = self.detector.frontend.learns or isinstance(clip.effect, Augmented)
+            tasks.append((abspath(clip.path), clip.digest, clip.effect, preparation, again))
+        prepared = in_workers(self.audio.prepared, tasks, torch.get_num_threads())
+        return list(map(torch.from_numpy, prepared))
 
     def __call__(self, batch: Batch) -> list[Tensor]:
         """All the examples of each of the batch's clips."""
@@ -77,5 +80,6 @@ class Extractor:
 
     def _on_device(self, batch: Batch, at: int) -> Tensor:
         if (waveform := batch.waveforms[at]) is None:  # the cache's entry was damaged or removed
-            waveform = batch.waveforms[at] = self.waveform(batch.clips[at]).to(self.detector.device)
+            (read,) = self.waveforms([batch.clips[at]])
+            waveform = batch.waveforms[at] = read.to(self.detector.device)
         return waveform
