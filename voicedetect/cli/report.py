@@ -3,6 +3,7 @@
 import argparse
 from pathlib import Path
 
+from voicedetect.cli.memory import importing, reuse_freed_memory
 from voicedetect.errors import require, some_of
 
 
@@ -32,11 +33,13 @@ def main(arguments: list[str]) -> int:
         require(out.is_dir(), f"{out} is not a folder. Name the `out` of train or evaluate.")
     require(0 < options.prevalence < 1, "--prevalence is a share between 0 and 1, such as 0.05.")
 
-    from voicedetect.report.page import write_report
-    from voicedetect.report.tables import Layout
-    from voicedetect.results.adjusted import METRICS
-    from voicedetect.results.folder import holds_results
-    from voicedetect.results.summary import summarise
+    reuse_freed_memory()
+    with importing():
+        from voicedetect.report.page import write_report
+        from voicedetect.report.tables import Layout
+        from voicedetect.results.adjusted import METRICS
+        from voicedetect.results.folder import holds_results
+        from voicedetect.results.summary import summarise
 
     for out in outs:
         require(

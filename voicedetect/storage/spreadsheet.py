@@ -3,6 +3,7 @@
 import io
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from voicedetect.storage.csv_cells import as_text, from_text
@@ -23,10 +24,10 @@ def read_csv(path: Path, numbers: list[str]) -> pd.DataFrame:
     content = path.read_bytes()
     cells = pd.read_csv(io.BytesIO(content), dtype=object, na_filter=False)
     columns, may_be_guarded = {}, b"'" in content
-    for name in cells:
-        texts = (cells[name].map(from_text) if may_be_guarded else cells[name]).tolist()
+    for name, column in zip(cells, cells.to_numpy().T.tolist(), strict=True):
+        texts = list(map(from_text, column)) if may_be_guarded else column
         if name in numbers:
-            columns[name] = pd.Series([float(text or "nan") for text in texts], dtype=float)
+            columns[name] = np.array([float(text or "nan") for text in texts], dtype=float)
         else:
-            columns[name] = pd.Series(texts, dtype=str)
-    return pd.DataFrame(columns)
+            columns[name] = pd.Series(texts, dtype=str).array
+    return pd.DataFrame(columns, copy=False)
