@@ -1,4 +1,5 @@
 import json
+import multiprocessing
 import os
 import subprocess
 
@@ -125,7 +126,17 @@ def test_processes_read_what_threads_do(voices, tmp_path, monkeypatch):
         return rows, [own.tobytes() for own in workers.in_workers(store.prepared, tasks, 2)]
 
     in_threads = read("one")
+    monkeypatch.setenv("OMP_NUM_THREADS", "2")
     monkeypatch.setattr(workers, "_WORTH_PROCESSES", 2)
     assert read("another") == in_threads
     assert in_threads[0][-1] == {"problem": "missing"}
     assert os.getpid() not in workers.in_workers(os.getpid, [(), ()], 2)
+
+
+def test_a_spawned_process_starts_no_workers_that_it_would_wait_for():
+    work = "list(workers.in_workers(os.getpid, [()] * 300, 2)) == [os.getpid()] * 300"
+    code = f"import os; from voicedetect.audio import workers; assert {work}"
+    child = multiprocessing.get_context("spawn").Process(target=exec, args=(code, {}))
+    child.start()
+    child.join()
+    assert child.exitcode == 0

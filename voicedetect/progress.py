@@ -8,5 +8,8 @@ from tqdm import tqdm
 
 
 def progress(items: Iterable[Any] | None, label: str, **options: Any) -> tqdm:
-    delay, interval = (1, 0.2) if sys.stderr.isatty() else (20, 20)
-    return tqdm(items, desc=label, leave=False, delay=delay, mininterval=interval, **options)
+    # A bar below another would move the cursor, which litters a log.
+    pace: dict[str, Any] = {"delay": 20, "mininterval": 20, "position": 0}
+    if sys.stderr.isatty():
+        pace = {"delay": 1, "mininterval": 0.2}
+    return tqdm(items, desc=label, leave=False, **pace, **options)

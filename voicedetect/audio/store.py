@@ -8,7 +8,6 @@ from typing import Any
 import av
 import numpy as np
 import soxr
-from joblib import cpu_count
 
 from voicedetect.audio import RATE
 from voicedetect.audio.copies import signature
@@ -18,7 +17,7 @@ from voicedetect.audio.excerpts import landmarks
 from voicedetect.audio.facts import Facts
 from voicedetect.audio.listener import WEIGHTS
 from voicedetect.audio.prepare import Preparation, check_usable, level_dbfs, trimmed
-from voicedetect.audio.workers import in_threads, in_workers
+from voicedetect.audio.workers import allowed_cores, in_threads, in_workers
 from voicedetect.errors import UnusableAudio, UserError
 from voicedetect.progress import progress
 from voicedetect.storage.cache import Cache, read_record, write_record
@@ -46,7 +45,7 @@ class AudioStore:
     def survey(self, paths: list[str]) -> list[dict[str, Any]]:
         """The `COLUMNS` of each file. An unusable file has only its `problem`."""
         self.cache.remove_retired()
-        folder, cores = self._folder(), cpu_count()
+        folder, cores = self._folder(), allowed_cores()
         tasks = [(Path(path).absolute(), folder) for path in paths]
         known = _awaited(in_threads(_looked_up, tasks, cores), len(tasks))
         fresh = [task for task, row in zip(tasks, known, strict=True) if row is None]

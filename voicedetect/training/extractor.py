@@ -1,7 +1,7 @@
 """A batch's way from waveforms to examples, on the detector's device."""
 
 from itertools import chain, islice
-from os.path import abspath
+from pathlib import Path
 
 import torch
 from torch import Tensor
@@ -44,7 +44,8 @@ class Extractor:
         tasks, preparation = [], self.detector.preparation
         for clip in clips:
             again = self.detector.frontend.learns or isinstance(clip.effect, Augmented)
-            tasks.append((abspath(clip.path), clip.digest, clip.effect, preparation, again))
+            path = str(Path(clip.path).absolute())
+            tasks.append((path, clip.digest, clip.effect, preparation, again))
         prepared = in_workers(self.audio.prepared, tasks, torch.get_num_threads())
         return list(map(torch.from_numpy, prepared))
 
