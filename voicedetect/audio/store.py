@@ -48,9 +48,9 @@ class AudioStore:
         folder, cores = self._folder(), allowed_cores()
         tasks = [(Path(path).absolute(), folder) for path in paths]
         known = _awaited(in_threads(_looked_up, tasks, cores), len(tasks))
-        fresh = [task for task, row in zip(tasks, known, strict=True) if row is None]
+        fresh = [entry for entry in known if not isinstance(entry, dict)]
         measured = iter(_awaited(in_workers(_measured, fresh, cores), len(fresh)))
-        rows = [row or next(measured) for row in known]
+        rows = [entry if isinstance(entry, dict) else next(measured) for entry in known]
         return [
             row if row["problem"] else row | {"facts": Facts.from_plain(row["facts"])}
             for row in rows
@@ -103,14 +103,16 @@ def _awaited(rows: Iterable[Any], count: int) -> list[Any]:
     return list(progress(rows, "checking audio", total=count, unit="file"))
 
 
-def _looked_up(path: Path, folder: Path) -> dict[str, Any] | None:
+def _looked_up(path: Path, folder: Path) -> dict[str, Any] | tuple[Path, Path]:
+    """Its row, or else the arguments of `_measured`."""
     try:
-        return read_record(folder / f"{content_digest(path)}.json")
+        record = folder / f"{content_digest(path)}.json"
     except UnusableAudio as problem:
         return {"problem": str(problem)}
+    return read_record(record) or (path, record)
 
 
-def _measured(path: Path, folder: Path) -> dict[str, Any]:
+def _measured(path: Path, record: Path) -> dict[str, Any]:
     try:
         audio = decode(path)
         voice = check_usable(audio.samples)
@@ -128,5 +130,5 @@ def _measured(path: Path, folder: Path) -> dict[str, Any]:
         "remark": audio.remark,
         "problem": "",
     }
-    write_record(folder / f"{audio.digest}.json", row)
+    write_record(record, row)
     return row
