@@ -41,7 +41,7 @@ def test_fit_gives_a_detector_whose_card_has_the_folds_figures(voices, tmp_path)
     tested = vd.evaluate(detector, voices).predictions
     assert set(tested["speaker"]) == set(voices["speaker"][16:])
     assert [p.score for p in detector.predict(tested["path"])] == pytest.approx(
-        list(tested["score"]), abs=1e-6 + DEVICE_GAP
+        list(tested["score"]), rel=1e-6, abs=1e-12 + DEVICE_GAP
     )
 
 

@@ -66,11 +66,8 @@ def weigh(table: pd.DataFrame, target: Target, weighting: str) -> Weighing:
     no_ages = np.full(len(table), np.nan)
     if weighting == "none" or target.numeric:
         return Weighing(target.weights(table["label"]), no_ages)
-    shares, adjusted, labels = (
-        _share_of_speaker(table),
-        adjustment(table),
-        table["label"].to_numpy(),
-    )
+    shares, adjusted = _share_of_speaker(table), adjustment(table)
+    labels = table["label"].to_numpy()
     by_speaker = pd.Series(
         1.0 if adjusted.weights is None else adjusted.weights / shares, range(len(table))
     )
