@@ -32,6 +32,8 @@ def frontend_named(name, request):
         }
     if "feature_set" in spec:
         pytest.importorskip("opensmile")
+    if name in ("clinical", "cpps"):
+        pytest.importorskip("parselmouth")
     return read_spec({"feature": spec}, "feature").build(FrontEnd)
 
 

@@ -257,6 +257,8 @@ def test_a_finished_fold_is_skipped_and_a_change_is_not_mistaken_for_it(train, v
 def tiny(feature, request):
     if feature in ("egemaps", "is10"):
         pytest.importorskip("opensmile")
+    if feature in ("clinical", "cpps"):
+        pytest.importorskip("parselmouth")
     if feature == "ssl":
         folder = request.getfixturevalue("tiny_encoders") / "whisper"
         return [f"feature.encoder={folder}", "feature.layers=[1,2]"]

@@ -1,3 +1,3 @@
 """The package's version, apart from its top module, which every room may then leave alone."""
 
-VERSION = "0.2.0"
+VERSION = "0.3.0"

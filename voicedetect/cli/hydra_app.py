@@ -3,8 +3,10 @@
 import os
 import re
 import sys
+from argparse import Action, ArgumentParser
 from collections.abc import Callable, Iterator
 from contextlib import chdir, contextmanager, suppress
+from typing import Any
 
 from hydra.core.hydra_config import HydraConfig
 from hydra.errors import ConfigCompositionException
@@ -31,7 +33,7 @@ def start(app: Callable[[], object], command: str, arguments: list[str]) -> int:
     os.environ["HYDRA_FULL_ERROR"] = "1"
     typed, sys.argv = sys.argv, [sys.argv[0], *for_hydra(arguments)]
     try:
-        with configs.plain_errors(), _naming_unknown_keys(command, arguments):
+        with configs.plain_errors(), _naming_unknown_keys(command, arguments), _help_as_text():
             app()
     except SystemExit as stop:
         if isinstance(stop.code, Exception):
@@ -67,6 +69,23 @@ def one_message() -> Iterator[None]:
         if HydraConfig.get().mode is RunMode.MULTIRUN:
             raise
         raise SystemExit(mistake) from None  # type: ignore[arg-type]
+
+
+@contextmanager
+def _help_as_text() -> Iterator[None]:
+    """Hydra gives argparse an object as a flag's help, which Python 3.14 rejects: hydra#3121."""
+    original = ArgumentParser.add_argument
+
+    def add_argument(parser: ArgumentParser, *names: str, **options: Any) -> Action:
+        if options.get("help") is not None:
+            options["help"] = str(options["help"])
+        return original(parser, *names, **options)
+
+    ArgumentParser.add_argument = add_argument  # type: ignore[method-assign, assignment]
+    try:
+        yield
+    finally:
+        del ArgumentParser.add_argument  # it is inherited again
 
 
 @contextmanager

@@ -3,6 +3,7 @@
 import hashlib
 import os
 import sys
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
@@ -16,8 +17,13 @@ PINNED = {
     "facebook/wav2vec2-base-960h": "22aad52d435eb6dbaf354bdad9b0da84ce7d6156",
     "openai/whisper-small": "973afd24965f72e36ca33b3055d56a652f456b4d",
 }
-_WEIGHTS = ("model*.safetensors", "pytorch_model*.bin")
-_SETTINGS = ("config.json", "preprocessor_config.json")
+# Whole or in shards, but not variants such as model.fp32-00001-of-00002.safetensors.
+_WEIGHTS = (
+    ("model.safetensors", "model-*.safetensors"),
+    ("pytorch_model.bin", "pytorch_model-*.bin"),
+)
+# transformers 5 saves a processor's feature extractor in processor_config.json.
+_EXTRACTOR = ("preprocessor_config.json", "processor_config.json")
 _TIMEOUT_S = 20
 
 
@@ -49,13 +55,19 @@ def _snapshot(name: str, revision: str | None) -> Path:
             f"The encoder {name} is not a folder and could not be fetched from the model hub "
             f"({type(error).__name__}). Check the name and the connection, or name a folder."
         ) from error
-    raise UserError(f"The encoder {name} lacks PyTorch weights, or {' or '.join(_SETTINGS)}.")
+    raise UserError(
+        f"The encoder {name} needs PyTorch weights, config.json and {' or '.join(_EXTRACTOR)}."
+    )
 
 
-def _whole(hub: Any, name: str, revision: str | None, weights: str, **how: bool) -> Path | None:
-    patterns = ["*config.json", "*.index.json", weights]
+def _whole(
+    hub: Any, name: str, revision: str | None, weights: Sequence[str], **how: bool
+) -> Path | None:
+    patterns = ["*config.json", "*.index.json", *weights]
     folder = Path(hub.snapshot_download(name, revision=revision, allow_patterns=patterns, **how))
-    return folder if all(any(folder.glob(own)) for own in (*_SETTINGS, weights)) else None
+    needed = (["config.json"], _EXTRACTOR, weights)
+    is_whole = all(any(any(folder.glob(file)) for file in choices) for choices in needed)
+    return folder if is_whole else None
 
 
 def _digested(folder: Path, revision: str | None) -> tuple[Path, str]:
