@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from voicedetect.errors import require, require_between, some_of
+from voicedetect.errors import require, require_between
 from voicedetect.protocol.targets.agreement import agreement
 from voicedetect.protocol.targets.base import UNSYNCED, Aim, Rule, Target, covering
 
@@ -55,35 +55,9 @@ class Rating(Target):
         self._middle, self._unit = sum(self.scale) / 2, (self.scale[1] - self.scale[0]) / 4
 
     def read_labels(self, table: pd.DataFrame) -> tuple[pd.Series, pd.Series]:
-        from voicedetect.corpora.base import ASKED
-        from voicedetect.corpora.cells import is_no_answer, number_in
+        from voicedetect.protocol.targets.rating_cells import read_ratings
 
-        cells = table[ASKED].str.normalize("NFKC")
-        values = cells.map(lambda cell: number_in(cell.replace("\N{MINUS SIGN}", "-"))).astype(
-            float
-        )
-        lacking = ~np.isfinite(values)
-        strange = table[lacking & ~cells.map(is_no_answer)].drop_duplicates(ASKED)
-        listed = some_of(
-            [f"{row[ASKED]!r} (for {row['path']})" for _, row in strange.iterrows()], 3
-        )
-        require(
-            strange.empty,
-            f"{self.column} must hold numbers, and has {listed}. Mend or empty those cells, or use "
-            "target=classes.",
-        )
-        self._check_scale(table.assign(label=values)[~lacking])
-        return values, lacking.map({True: f"no {self.column}", False: ""})
-
-    def _check_scale(self, table: pd.DataFrame) -> None:
-        # Where the scale is only the training speakers' range, others may lie somewhat beyond it.
-        slack = 0 if self.is_stated else self.scale[1] - self.scale[0]
-        outside = table[~table["label"].between(self.scale[0] - slack, self.scale[1] + slack)]
-        listed = some_of([f"{row.label:g} (for {row.path})" for row in outside.itertuples()], 3)
-        require(
-            outside.empty,
-            f"{self.column} has values outside target.scale: {listed}. Mend or empty those cells.",
-        )
+        return read_ratings(table, str(self.column), self.scale, self.is_stated)
 
     def for_training(self, labels: pd.Series) -> Target:
         require(
