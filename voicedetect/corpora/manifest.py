@@ -66,12 +66,13 @@ class Manifest(Reader):
     def read_for(self, cache: Cache, column: str | None) -> Corpus:
         return select_tasks(self._read(column), self.task)
 
-    def listing(self) -> tuple[list[dict[str, str]], list[str]]:
+    def listing(self, content: IO[bytes] | None = None) -> tuple[list[dict[str, str]], list[str]]:
         """The recordings in the table's order, with those of `CARRIED` that it has; and notes."""
         kept = ("path", "start", "end", "duration", "channel", *CARRIED)
         headers = Headers((self.columns or {}) | {c: False for c in COLUMNS if c not in kept})
         headers.needed = ("path",)
-        with (path := existing_path(str(self.path), "a manifest")).open("rb") as stream:
+        path = Path(str(self.path)) if content else existing_path(str(self.path), "a manifest")
+        with content or path.open("rb") as stream:
             sheet, notes = find_sheet(path, stream, headers, self._tab())
         sheet.keep([row for row, cell in enumerate(sheet.columns["path"]) if cell])
         check_visits_are_named(sheet, headers)
