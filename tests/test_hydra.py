@@ -181,6 +181,23 @@ def test_any_path_arrives_as_typed(text):
     assert configs.resolved(config)["out"] == path
 
 
+@pytest.mark.parametrize("key", ["out", "cache_dir"])
+def test_a_folder_that_is_written_to_is_never_a_sweep(shown, key, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for folder in ("a", "b", "a,b"):
+        (tmp_path / folder).mkdir()
+        assert [config[key] for config in shown(f"{key}=a,b")] == ["a,b"]
+
+
+def test_paths_that_are_read_can_be_swept(shown, tmp_path, monkeypatch):
+    for name in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(name, str(tmp_path))
+    for name in ("a", "b", "c,d"):
+        (tmp_path / name).touch()
+    for typed, paths in {"~/a,~/b": ["~/a", "~/b"], "~/c,d": ["~/c,d"]}.items():
+        assert [c["data"]["path"] for c in shown("data=manifest", f"data.path={typed}")] == paths
+
+
 def test_other_commands_sweep_too(run, checkpoint, tmp_path):
     result = run("evaluate", f"checkpoint={checkpoint}", "data.speakers=20,24", f"out={tmp_path}")
     assert (result.status, len(systems_in(tmp_path))) == (0, 2), result.err

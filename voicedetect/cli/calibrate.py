@@ -1,6 +1,7 @@
 """voicedetect calibrate"""
 
 import os
+from itertools import takewhile
 from typing import Any
 
 import hydra
@@ -9,6 +10,7 @@ from omegaconf import DictConfig
 
 from voicedetect.cli import hydra_app
 from voicedetect.cli.memory import importing
+from voicedetect.cli.patterns import one_checkpoint
 from voicedetect.errors import require
 from voicedetect.experiment import configs
 
@@ -16,6 +18,8 @@ from voicedetect.experiment import configs
 def main(arguments: list[str]) -> int:
     first, *rest = arguments or ["--help"]
     if os.path.isfile(first) or not (first.startswith("-") or "=" in first):
+        others = takewhile(os.path.isfile, rest)  # a shell may have expanded a pattern
+        one_checkpoint([first, *others])
         first = f"checkpoint={first}"
     return hydra_app.start(app, "calibrate", [first, *rest])
 

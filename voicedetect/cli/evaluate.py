@@ -8,6 +8,7 @@ from omegaconf import DictConfig
 
 from voicedetect.cli import hydra_app
 from voicedetect.cli.memory import importing
+from voicedetect.cli.patterns import one_checkpoint
 from voicedetect.errors import require
 from voicedetect.experiment import configs
 
@@ -51,4 +52,5 @@ def load_detector(config: dict[str, Any]) -> "Detector":
     from voicedetect.detector import Detector
 
     local = [config["local"]] if isinstance(config["local"], str) else config["local"] or []
-    return Detector.load(config["checkpoint"], allow=config["allow"] or (), local=local)
+    checkpoint = one_checkpoint([config["checkpoint"]])
+    return Detector.load(checkpoint, allow=config["allow"] or (), local=local)

@@ -2,9 +2,11 @@
 
 import os
 import re
+from pathlib import Path
 
 from hydra.core.override_parser.overrides_parser import OverridesParser
 
+from voicedetect.cli.patterns import expand
 from voicedetect.errors import require
 from voicedetect.experiment.configs import literal, plain_errors, quoted
 
@@ -126,12 +128,22 @@ def _override(text: str) -> str:
         return f"{written}=[{','.join(quoted(literal(word)) for word in words)}]"
     if (_PATH.fullmatch(key) or key == "data.date_format") and equals:
         require(value and text != "out=null", f"{key} is empty.")
-        parts = value.split(",")
-        are_names = key.endswith("encoder") or all(map(os.path.exists, parts))
-        is_sweep = are_names and not os.path.exists(value)
-        paths = [quoted(_as_typed(_unquoted(path))) for path in (parts if is_sweep else [value])]
+        parts = value.split(",") if _is_sweep(key, value) else [value]
+        paths = [quoted(_as_typed(_unquoted(path))) for path in parts]
         return text if value == "null" else f"{written}={','.join(paths)}"
     return text
+
+
+def _is_sweep(key: str, value: str) -> bool:
+    """A folder that we write to is always one path. What we read must exist, so the disk tells."""
+    if key in ("out", "cache_dir") or _exists(key, value):
+        return False
+    return key.endswith("encoder") or all(_exists(key, part) for part in value.split(","))
+
+
+def _exists(key: str, path: str) -> bool:
+    path = os.path.expanduser(path)
+    return os.path.exists(expand(Path(path))[0] if path and key == "checkpoint" else path)
 
 
 def _as_typed(path: str) -> str:

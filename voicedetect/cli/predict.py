@@ -4,7 +4,10 @@ import argparse
 from pathlib import Path
 
 from voicedetect.cli.memory import importing, share_one_heap
+from voicedetect.cli.patterns import one_checkpoint
 from voicedetect.cli.recordings import add_recordings, read_recordings
+
+_CHECKPOINT_SUFFIXES = (".ckpt", ".pt", ".pth")
 
 
 def main(arguments: list[str]) -> int:
@@ -37,11 +40,14 @@ def main(arguments: list[str]) -> int:
         "--unchecked", action="store_true", help="score even what the detector cannot judge"
     )
     options = parser.parse_intermixed_args(arguments)
+    # A shell puts a pattern's further matches where the recordings belong.
+    others = [name for name in options.sources if name.lower().endswith(_CHECKPOINT_SUFFIXES)]
+    checkpoint = one_checkpoint([options.checkpoint, *others])
 
     share_one_heap()
     with importing():
         from voicedetect.cli.predicting import predict
         from voicedetect.detector import Detector
 
-        detector = Detector.load(options.checkpoint, options.device, options.allow, options.local)
+        detector = Detector.load(checkpoint, options.device, options.allow, options.local)
     return predict(detector, read_recordings(options.sources), options)

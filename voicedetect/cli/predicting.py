@@ -1,6 +1,6 @@
 """What `predict` prints and writes."""
 
-import sys
+import logging
 from argparse import Namespace
 from importlib.util import find_spec
 from itertools import count
@@ -11,35 +11,41 @@ from voicedetect.corpora.listing import Listed
 from voicedetect.detector import Detector, Prediction
 from voicedetect.detector.detector import Analysis
 from voicedetect.errors import require
-from voicedetect.storage.owned import is_ours, require_replaceable, write_owned
+from voicedetect.storage.owned import is_ours, require_replaceable, require_writable, write_owned
 
 MOST_ON_A_PAGE = 1000
 
+log = logging.getLogger(__name__)
+
 
 def predict(detector: Detector, recordings: list[Listed], options: Namespace) -> int:
-    report, visits = (file and file.expanduser() for file in (options.report, options.visits))
+    outputs = options.report, options.visits, options.plot
+    report, visits, plots = (path and path.expanduser() for path in outputs)
     for file in filter(None, (report, visits)):
         require_replaceable(file)
+        require_writable(file.parent, file.name)
+    if plots:
+        require_writable(plots)
     require(not report or report != visits, "--report and --visits need a file each.")
     require(
         not report or len(recordings) <= MOST_ON_A_PAGE,
         f"A page holds up to {MOST_ON_A_PAGE} recordings, not {len(recordings)}. Divide them.",
     )
     if detector.card.get("study", {}).get("synthetic"):
-        print("This detector was trained on SYNTHETIC voices.", file=sys.stderr)
+        log.warning("This detector was trained on SYNTHETIC voices.")
     for caution in detector.card.get("cautions", []):
-        print(f"When this detector was trained, {caution}.", file=sys.stderr)
+        log.warning("When this detector was trained, %s.", caution)
     answer = ["score", "prediction", "status", *detector.target.detail_columns]
-    printer = Printer(["path", *answer, *carried(recordings)], decimals=6)
+    printer = Printer(["path", *answer, *carried(recordings)], decimals=6, keep_going=any(outputs))
     results, pictures = [], []
     for result, analysis in detector.explain(recordings, check=not options.unchecked):
         printer.print(result.row())
         results.append(result)
-        picture = _picture(result, analysis) if analysis and (options.plot or report) else None
+        picture = _picture(result, analysis) if analysis and (plots or report) else None
         del analysis  # or its waveform would be held beside the next
         pictures.append(picture if report else None)
-        if picture and options.plot:
-            write_owned(_free_name(options.plot.expanduser(), len(results), result), picture)
+        if picture and plots:
+            write_owned(_free_name(plots, len(results), result), picture)
     if visits:
         from voicedetect.storage.spreadsheet import write_csv
 
@@ -51,7 +57,7 @@ def predict(detector: Detector, recordings: list[Listed], options: Namespace) ->
         measures = measure_all(recordings) if find_spec("parselmouth") else None
         write_patients_page(report, detector, results, pictures, measures)
     if failures := sum(result.score is None for result in results):
-        print(f"{failures} file(s) have no score. The status column says why.", file=sys.stderr)
+        log.warning("%d file(s) have no score. The status column says why.", failures)
     return int(failures > 0)
 
 

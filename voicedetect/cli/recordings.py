@@ -2,6 +2,8 @@
 
 import argparse
 import csv
+import errno
+import io
 import math
 import os
 import sys
@@ -9,6 +11,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from voicedetect.audio.location import split_fragment
+from voicedetect.cli.patterns import expand
 from voicedetect.corpora.listing import Listed, listed
 from voicedetect.errors import require
 from voicedetect.storage.csv_cells import as_text
@@ -29,7 +33,9 @@ def read_recordings(arguments: Sequence[str]) -> list[Listed]:
     for argument in arguments:
         key, equals, value = argument.partition("=")
         if not (key.startswith("data.") and equals) or os.path.exists(argument):
-            paths.append(Path(argument).expanduser())
+            file, _ = split_fragment(path := Path(argument).expanduser())
+            fragment = path.name.removeprefix(file.name)
+            paths += [Path(f"{match}{fragment}") for match in expand(file)]
         elif key.startswith("data.columns."):
             column = key.removeprefix("data.columns.")
             settings.setdefault("columns", {})[column] = value.lower() != "false" and value
@@ -45,16 +51,31 @@ def carried(recordings: Sequence[Listed]) -> list[str]:
 
 
 class Printer:
-    """Writes CSV to standard output, a row at a time."""
+    """Writes CSV to standard output, a row at a time, and in UTF-8 if that is redirected.
 
-    def __init__(self, columns: Sequence[str], decimals: int) -> None:
-        self._columns, self._decimals = columns, decimals
+    A closed pipe raises `BrokenPipeError`. With `keep_going`, further rows are dropped instead.
+    """
+
+    def __init__(self, columns: Sequence[str], decimals: int, keep_going: bool = False) -> None:
+        self._columns, self._decimals, self._keep_going = columns, decimals, keep_going
+        if isinstance(sys.stdout, io.TextIOWrapper) and not sys.stdout.isatty():
+            sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
         self._writer = csv.writer(sys.stdout, lineterminator="\n")
-        self._writer.writerow(columns)
+        self._write(columns)
 
     def print(self, row: Mapping[str, Any]) -> None:
-        self._writer.writerow(self._cell(row.get(column)) for column in self._columns)
-        sys.stdout.flush()
+        self._write([self._cell(row.get(column)) for column in self._columns])
+
+    def _write(self, cells: Sequence[str]) -> None:
+        try:
+            self._writer.writerow(cells)
+            sys.stdout.flush()
+        except OSError as error:
+            if error.errno not in (errno.EPIPE, errno.EINVAL):  # Windows gives the second
+                raise
+            if not self._keep_going:
+                raise BrokenPipeError from error
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
     def _cell(self, value: Any) -> str:
         if isinstance(value, float):

@@ -1,10 +1,12 @@
 """Writes into users' folders, which replace only what we wrote and nobody has changed since."""
 
 import hashlib
+import os
+import uuid
 from itertools import count
 from pathlib import Path
 
-from voicedetect.errors import require
+from voicedetect.errors import UserError, require
 from voicedetect.storage.atomic import atomic_file
 
 _LEDGER = ".voicedetect"  # a line for each file that was ever written in its folder
@@ -38,6 +40,25 @@ def require_replaceable(path: Path, mark: bytes | None = None) -> None:
         f"{path} would be replaced, but voicedetect did not write it, or it has been edited. "
         "Move it, or choose another folder.",
     )
+
+
+def require_writable(folder: Path, name: str = "") -> None:
+    """Raises `UserError` unless files can be written in `folder`, and the file `name` replaced.
+
+    The folder need not exist yet. Nothing is left behind.
+    """
+    try:
+        nearest = next(path for path in (folder, *folder.parents) if os.path.lexists(path))
+        probe = nearest / f".{uuid.uuid4().hex}.partial"
+        probe.touch()
+        probe.unlink()
+        for file in filter(Path.is_file, (folder / name, folder / _LEDGER)):
+            file.open("r+b").close()  # Windows refuses while a spreadsheet has it open
+    except OSError as error:
+        raise UserError(
+            f"Cannot write {folder / name} ({error.strerror}). Close any program "
+            "that has it open, or choose a place where you may write."
+        ) from error
 
 
 def is_ours(path: Path, mark: bytes | None = None) -> bool:
