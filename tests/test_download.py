@@ -1,12 +1,14 @@
 import hashlib
 import io
 import json
+import os
 import threading
 import time
 import unicodedata
 import zipfile
 from email.utils import formatdate
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -141,6 +143,21 @@ def test_a_wrong_checksum_keeps_nothing(run, server, record, tmp_path):
     server.faults = ["garbled"] * 2
     assert "checksum" in run("download", "svd", tmp_path, *record).err
     assert kept(tmp_path) == []
+
+
+@pytest.mark.skipif(not os.path.isdir("/proc/self/fd"), reason="needs the list of open files")
+def test_a_damaged_archive_is_closed_before_it_is_deleted(run, server, tmp_path, monkeypatch):
+    def unlink_as_windows_does(path, missing_ok=False):
+        if path.resolve() in [link.resolve() for link in Path("/proc/self/fd").iterdir()]:
+            raise PermissionError(f"{path} is being used by another process")
+        unlink(path, missing_ok)
+
+    unlink = Path.unlink
+    monkeypatch.setattr(Path, "unlink", unlink_as_windows_does)
+    server.files["/voiced.zip"] = zipped({"voice001.dat": "sound"}).replace(b"sound", b"noise")
+    result = run("download", "voiced", tmp_path, "--url", f"{server.url}/voiced.zip")
+    assert "arrived damaged" in result.err
+    assert not list(tmp_path.rglob("*.partial"))
 
 
 def test_real_svd_archives(run, server, shared, tmp_path):

@@ -21,8 +21,13 @@ def unpack(archive: Path, destination: Callable[[str], Path | None]) -> list[Pat
         with zipfile.ZipFile(archive) as members:
             for name in progress(members.namelist(), "unpacking", unit="file"):
                 if target := destination(PurePosixPath(name).name):
-                    with atomic_file(target) as scratch, scratch.open("wb") as file:
-                        shutil.copyfileobj(members.open(name), file)
+                    # An open member keeps the archive open, and Windows would not delete it.
+                    with (
+                        members.open(name) as member,
+                        atomic_file(target) as scratch,
+                        scratch.open("wb") as file,
+                    ):
+                        shutil.copyfileobj(member, file)
                     written.append(target)
     except (zipfile.BadZipFile, zlib.error, EOFError) as error:
         archive.unlink()
