@@ -1,7 +1,9 @@
+import atexit
 import json
 import multiprocessing
 import os
 import subprocess
+from pathlib import Path
 
 import joblib
 import pandas as pd
@@ -9,7 +11,9 @@ import pytest
 import torch
 from conftest import TINY
 from helpers import TRAIN, predictions_in
+from pytorch_lightning import Callback
 
+import voicedetect as vd
 from voicedetect.audio import workers
 from voicedetect.audio.effects import Compressed
 from voicedetect.audio.prepare import Preparation
@@ -95,6 +99,31 @@ def test_two_processes_fit_as_one_does_and_test_each_recording_once(
             ]
             assert losses[0] == pytest.approx(losses[1], rel=1e-4)
             assert losses[0][-1] < 0.99 * losses[0][0]
+
+
+def gloo_threads():
+    names = [file.read_text() for file in Path("/proc/self/task").glob("*/comm")]
+    return sum("gloo" in name for name in names)
+
+
+class CountsGlooThreads(Callback):
+    """Writes how many there were during the fit, and how many are left at the process's exit."""
+
+    def on_train_start(self, trainer, module):
+        file, during = Path(os.environ["COUNTS"], f"{trainer.global_rank}.json"), gloo_threads()
+        atexit.register(lambda: file.write_text(json.dumps([during, gloo_threads()])))
+
+
+@pytest.mark.skipif(not os.path.isdir("/proc/self/task"), reason="needs the list of threads")
+def test_no_thread_of_gloo_is_left_to_abort_a_process_at_its_exit(tmp_path, monkeypatch):
+    monkeypatch.setenv("COUNTS", str(tmp_path))
+    monkeypatch.setenv("OMP_NUM_THREADS", "1")
+    settings = {"data.speakers": 16, "folds": 2, "fold": 0, "model.fit.max_iterations": 2}
+    settings |= {"trainer.devices": 2, "trainer.accelerator": "cpu"}
+    vd.fit(feature="mfcc", model="mlp", settings=settings, callbacks=[CountsGlooThreads()])
+    for rank in (0, 1):
+        during, at_exit = json.loads((tmp_path / f"{rank}.json").read_text())
+        assert (during > 0, at_exit) == (True, 0)
 
 
 def test_a_surrounding_slurm_job_is_not_taken_for_our_processes(train, monkeypatch):

@@ -1,4 +1,5 @@
 import errno
+import signal
 import subprocess
 import time
 from pathlib import Path
@@ -6,6 +7,7 @@ from pathlib import Path
 import pytest
 from conftest import TINY
 from helpers import TRAIN, predictions_in
+from pytorch_lightning import Callback
 
 SWEEP = ["feature=mfcc", "model=dnn", "fold=0,1", "seed=0,1", "trainer.max_epochs=10"]
 
@@ -22,6 +24,24 @@ def test_a_killed_sweep_resumes_to_the_same_results(train, tmp_path):
     resumed = train(*sweep)
     assert 1 <= resumed.err.count("already finished") < 4
     assert predictions_in(out).equals(predictions_in(train(*sweep, out="unbroken").folder))
+
+
+class CtrlC(Callback):
+    def on_train_batch_end(self, trainer, *_):
+        signal.raise_signal(signal.SIGINT)
+
+
+@pytest.mark.parametrize("folds", ["0", "0,1"])
+def test_ctrl_c_during_a_fit_exits_with_130_and_leaves_no_fold(train, folds):
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job has none
+    try:
+        interrupt = "+callbacks.stop._target_=test_survival.CtrlC"
+        result = train("feature=mfcc", "model=dnn", f"fold={folds}", interrupt, status=130)
+        assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
+    finally:
+        signal.signal(signal.SIGINT, before)
+    assert "Traceback" not in result.err
+    assert all(path.suffix == ".lock" for path in result.folder.glob("*/*"))
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,7 @@
 """Our own callbacks."""
 
+import atexit
+import gc
 import math
 import warnings
 from typing import Any
@@ -7,7 +9,7 @@ from typing import Any
 from pytorch_lightning import Callback, LightningModule, Trainer
 from pytorch_lightning.callbacks import StochasticWeightAveraging, WeightAveraging
 from pytorch_lightning.utilities.warnings import PossibleUserWarning
-from torch import Tensor
+from torch import Tensor, distributed
 from tqdm import tqdm
 
 from voicedetect.progress import progress
@@ -33,6 +35,22 @@ class Hush(Callback):
 
     def setup(self, trainer: Trainer, pl_module: LightningModule, stage: str) -> None:
         ignore_expected_warnings()
+
+
+class DestroyProcessGroup(Callback):
+    """Stops gloo's threads before a DDP process exits. Lightning does that only for NCCL.
+
+    A thread that frees a tensor while Python shuts down aborts the process: pytorch#190489.
+    """
+
+    def teardown(self, trainer: Trainer, pl_module: LightningModule, stage: str) -> None:
+        atexit.register(_destroy_process_group)  # Lightning still uses the group after this hook
+
+
+def _destroy_process_group() -> None:
+    gc.collect()  # the threads stop only if nothing, such as DDP's wrapper, holds the group
+    if distributed.is_initialized():
+        distributed.destroy_process_group()
 
 
 class KeepBestWeights(Callback):

@@ -1,11 +1,13 @@
 """Runs Lightning's Trainer: a fit on any number of devices, or a test on one."""
 
 import logging
+import signal
 import tempfile
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from multiprocessing import active_children
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +22,13 @@ from pytorch_lightning.utilities.exceptions import MisconfigurationException, SI
 from voicedetect.detector.devices import choose_device
 from voicedetect.errors import UserError, require
 from voicedetect.protocol.targets.base import Decision
-from voicedetect.training.callbacks import AVERAGING, Hush, Progress, ignore_expected_warnings
+from voicedetect.training.callbacks import (
+    AVERAGING,
+    DestroyProcessGroup,
+    Hush,
+    Progress,
+    ignore_expected_warnings,
+)
 from voicedetect.training.datamodule import VoiceDataModule
 from voicedetect.training.fit import Fit
 from voicedetect.training.module import DetectorModule
@@ -83,8 +91,10 @@ def run_fit(fit: Fit, data: VoiceDataModule, setup: Setup) -> FitLog:
     with tempfile.TemporaryDirectory() as folder, _quiet():
         decided["logger"] = [CSVLogger(folder, name="", version=""), *setup.loggers]
         trainer = setup.trainer(callbacks, **decided)
-        if trainer.num_devices > 1 and setup.settings.get("strategy", "auto") in ("auto", "ddp"):
-            trainer = setup.trainer([*callbacks, Hush()], **decided, strategy=_SPAWNED)
+        if trainer.num_devices > 1:
+            if setup.settings.get("strategy", "auto") in ("auto", "ddp"):
+                decided["strategy"] = _SPAWNED
+            trainer = setup.trainer([*callbacks, Hush(), DestroyProcessGroup()], **decided)
         if any(isinstance(c, Checkpoint) for c in callbacks):
             _keep_checkpoints(callbacks, trainer.default_root_dir)
         fit.train()
@@ -147,10 +157,19 @@ def _curve(file: Path) -> pd.DataFrame:
 
 @contextmanager
 def _as_user_errors() -> Iterator[None]:
+    on_interrupt, children = signal.getsignal(signal.SIGINT), set(active_children())
     try:
         yield
     except SIGTERMException as error:
         raise SystemExit(143) from error  # Lightning's own exit would report success
+    except SystemExit as stop:
+        if not isinstance(stop.__context__, KeyboardInterrupt):
+            raise
+        # On Ctrl-C, Lightning exits with 1, ignores any later one, and leaves its processes.
+        for child in set(active_children()) - children:
+            child.kill()
+        signal.signal(signal.SIGINT, on_interrupt)
+        raise KeyboardInterrupt from None
     except MisconfigurationException as error:
         raise UserError(f"Lightning refuses the trainer settings: {error}") from error
     except RuntimeError as error:
