@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import hydra
 import numpy as np
 import pandas as pd
@@ -55,6 +57,18 @@ def test_extract_gives_the_front_ends_frames_by_name(voices):
     assert vd.extract(path, feature="quality")[0].shape == (1, 90)
     with pytest.raises(UserError, match="absent.wav: missing"):
         vd.extract("absent.wav", feature="mfcc")
+
+
+def test_extract_takes_the_dataframe_that_cross_validate_takes(voices, monkeypatch):
+    paths = list(map(Path, voices["path"][:2]))
+    monkeypatch.chdir(paths[0].parent)
+    renamed = pd.DataFrame({"File": [path.name for path in paths], "speaker": ["a", "b"]})
+    expected = vd.extract(paths, feature="mfcc")
+    for table in (voices[:2], renamed, renamed.set_index("File")):
+        for ours, theirs in zip(vd.extract(table, feature="mfcc"), expected, strict=True):
+            pd.testing.assert_frame_equal(ours, theirs)
+    (stretch,) = vd.extract(renamed[:1].assign(start=0, end=0.6), feature="mfcc")
+    assert len(stretch) < len(expected[0])
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 """The functions that `import voicedetect` offers. The command line runs the same jobs."""
 
+import io
 import os
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
@@ -13,6 +14,8 @@ import pandas as pd
 import torch
 
 from voicedetect.audio.prepare import check_usable
+from voicedetect.corpora.listing import Listed
+from voicedetect.corpora.manifest import Manifest
 from voicedetect.detector import Detector, sources
 from voicedetect.detector.devices import choose_device
 from voicedetect.errors import UnusableAudio, UserError, require
@@ -136,7 +139,7 @@ def calibrate(
 
 @torch.no_grad()
 def extract(
-    recordings: sources.Source | Iterable[sources.Source],
+    recordings: sources.Source | Iterable[sources.Source] | pd.DataFrame,
     *,
     feature: Feature | Detector = None,
     experiment: str | None = None,
@@ -144,8 +147,9 @@ def extract(
     sample_rate: int | None = None,
     config_dir: Folder = None,
 ) -> list[pd.DataFrame]:
-    """For each file or array, its features as a detector sees them: frames by named channels.
+    """For each recording, its features as a detector sees them: frames by named channels.
 
+    `recordings` are files, folders, arrays at `sample_rate`, a manifest, or a DataFrame like one.
     The index is in seconds after preparation, and `attrs["path"]` names the recording. With a
     detector as `feature`, its own preparation and front end are used.
     """
@@ -168,6 +172,8 @@ def extract(
         spec = request.read_spec(config, "feature")
         frontend = spec.build(FrontEnd, bandwidth_hz=preparation.bandwidth_hz)
     frontend.to(device).eval()
+    if isinstance(recordings, pd.DataFrame):
+        recordings = _listed(recordings)
     tables = []
     for name, source, *_ in sources.named(recordings):
         try:
@@ -182,6 +188,13 @@ def extract(
         table.attrs["path"] = name
         tables.append(table)
     return tables
+
+
+def _listed(table: pd.DataFrame) -> list[Listed]:
+    """The recordings of a DataFrame, which is read as a manifest in the working directory."""
+    table = table.reset_index() if any(table.index.names) else table
+    rows, _ = Manifest("The DataFrame").listing(io.BytesIO(table.to_csv(index=False).encode()))
+    return [Listed(row["path"], Path(row["path"])) for row in rows]
 
 
 @contextmanager
