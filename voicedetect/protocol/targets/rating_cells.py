@@ -6,6 +6,9 @@ import pandas as pd
 from voicedetect.corpora.base import ASKED
 from voicedetect.corpora.cells import is_no_answer, number_in
 from voicedetect.errors import require, some_of
+from voicedetect.protocol.targets.rating_codes import find_codes
+
+_OTHER_SCALE = 6  # times the training ratings' range: ratings so far out are on another scale
 
 
 def read_ratings(
@@ -33,11 +36,30 @@ def read_ratings(
 def _check_scale(
     table: pd.DataFrame, column: str, scale: tuple[float, float], is_stated: bool
 ) -> None:
-    # Where the scale is only the training speakers' range, others may lie somewhat beyond it.
-    slack = 0 if is_stated else scale[1] - scale[0]
-    outside = table[~table["label"].between(scale[0] - slack, scale[1] + slack)]
-    listed = some_of([f"{row.label:g} (for {row.path})" for row in outside.itertuples()], 3)
+    ratings, (low, high) = table["label"], scale
+    is_known = bool(np.isfinite(scale).all())
+    if is_known and is_stated:
+        outside = _listed(table[~ratings.between(low, high)])
+        require(
+            not outside,
+            f"{column} has values outside target.scale: {outside}. Mend or empty those cells.",
+        )
+        return
+    # A detector's training ratings belong to the scale, but they need not reach its ends.
+    is_odd = ratings.isin(find_codes([*ratings, *scale] if is_known else ratings))
+    if is_known:
+        slack = _OTHER_SCALE * (max(high, 0) - min(low, 0))
+        is_odd = ~ratings.between(low, high) & (
+            is_odd | ~ratings.between(low - slack, high + slack)
+        )
+    others = f"the detector's ratings, {low:g} to {high:g}" if is_known else "its other ratings"
     require(
-        outside.empty,
-        f"{column} has values outside target.scale: {listed}. Mend or empty those cells.",
+        not is_odd.any(),
+        f"{column} has values that lie apart from {others}: {_listed(table[is_odd])}. If they are "
+        'codes for "not rated", empty those cells. If they are ratings, train with their scale, as '
+        "in 'target.scale=[0,100]'.",
     )
+
+
+def _listed(rows: pd.DataFrame) -> str:
+    return some_of([f"{row.label:g} (for {row.path})" for row in rows.itertuples()])
