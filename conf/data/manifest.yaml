@@ -29,3 +29,4 @@ columns:
   end: null
   duration: null
   channel: null
+  rater: null

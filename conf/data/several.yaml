@@ -5,3 +5,4 @@ data:
   name: several
   _target_: voicedetect.corpora.several.Several
   corpora: {}
+  same_speakers: null  # true if equal speaker IDs in two corpora are one person, false if not

@@ -40,6 +40,7 @@ class Corpus:
     left_out: Counter[str] = field(default_factory=Counter)  # recordings, by reason
     synthetic: bool = False
     notes: list[str] = field(default_factory=list)  # how it was read: to be shown, never stored
+    rater_agreement: dict[str, float] = field(default_factory=dict)  # see `raters.agreement`
 
 
 class Reader(Part):

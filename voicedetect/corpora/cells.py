@@ -4,7 +4,7 @@ import math
 import re
 import unicodedata
 from collections.abc import Callable, Iterable, Mapping
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from voicedetect.corpora.headers import AGE_UNITS, unit_of
 from voicedetect.corpora.labels import HEALTHY, PATHOLOGICAL
@@ -26,7 +26,7 @@ SEX_SPELLINGS = {
     "maschile uomo",
     "other": "other diverse divers d x nonbinary intersex otro autre",
 }
-_UNKNOWN = {"", "na", "nan", "none", "null", "unknown", "missing"}
+_UNKNOWN = {"", "na", "nan", "nat", "none", "null", "unknown", "missing"}
 _NO_ANSWER = re.compile(
     r"(i|id|iwould)?(prefer|rather|choosenot|dont|donot)|declin|refus|undisclosed|unspecified|"
     r"withheld|unsure|not(to)?(answer|applic|asked|avail|collect|disclos|given|known|provid|record|"
@@ -40,7 +40,10 @@ _DATE_FORMATS = (
     *("%d/%m/%Y", "%m/%d/%Y", "%d/%m/%y", "%m/%d/%y", "%d-%m-%Y", "%m-%d-%Y"),
     *("%d %b %Y", "%d %B %Y", "%d-%b-%Y", "%d-%b-%y", "%b %d, %Y", "%B %d, %Y"),
 )
-_TIME_OF_DAY = re.compile(r"[T ]\d{1,2}:\d{2}.*$")
+_TIME_OF_DAY = re.compile(r",?[T ]\d{1,2}:\d{2}.*$")
+DATE_LIKE = re.compile(r"\b\d{1,4}[-./ ](\d{1,2}|[A-Za-z]{3,9})[-./ ]\d{2,4}(?!\d)")
+_SERIAL_DATE = re.compile(r"([2-5]\d{4})([.,]\d+)?")  # Excel's days, from 1954 to 2064
+_SERIAL_EPOCH = datetime(1899, 12, 30)
 
 
 def is_unknown(cell: str) -> bool:
@@ -167,10 +170,21 @@ def whole_numbers(sheet: Sheet, column: str) -> list[int]:
     return [int(value) for value in values]
 
 
+def without_time(cell: str) -> str:
+    """Returns a date's cell without its time of day."""
+    serial = _SERIAL_DATE.fullmatch(cell)
+    return serial[1] if serial else _TIME_OF_DAY.sub("", cell)
+
+
 def dates(sheet: Sheet, column: str, date_format: str | None = None) -> list[str]:
     """ISO dates. One format must fit the whole column, and in only one way."""
-    cells = [_TIME_OF_DAY.sub("", cell) for cell in sheet.columns.get(column, [""] * len(sheet))]
-    distinct = [cell for cell in dict.fromkeys(cells) if not is_no_answer(cell)]
+    cells = [without_time(cell) for cell in sheet.columns.get(column, [""] * len(sheet))]
+    serials = {
+        cell: (_SERIAL_EPOCH + timedelta(int(cell))).date().isoformat()
+        for cell in set(cells)
+        if _SERIAL_DATE.fullmatch(cell) and not (date_format and _read_dates([cell], date_format))
+    }
+    distinct = [c for c in dict.fromkeys(cells) if not (c in serials or is_no_answer(c))]
     readings = [_read_dates(distinct, f) for f in ([date_format] if date_format else _DATE_FORMATS)]
     best = max(readings, key=len)
     way_out = "Write dates as 2024-12-31, or set data.date_format, such as %d/%m/%Y."
@@ -182,7 +196,7 @@ def dates(sheet: Sheet, column: str, date_format: str | None = None) -> list[str
             cell = next(cell for cell in best if best[cell] != other[cell])
             doubt = f"the date {cell!r} could be {best[cell]} or {other[cell]}."
             raise sheet.complain(cells.index(cell), f"{doubt} {way_out}")
-    return [best.get(cell, "") for cell in cells]
+    return [best.get(cell) or serials.get(cell, "") for cell in cells]
 
 
 def _read_dates(cells: list[str], date_format: str) -> dict[str, str]:

@@ -31,6 +31,9 @@ _SPELLINGS = {
     "end": "end, stop, offset, tmax, xmax, ende, fin",
     "duration": "duration, dauer",
     "channel": "channel, kanal, canal",
+    "rater": "rater, judge, listener, annotator, evaluator, assessor, reviewer, examiner, "
+    "clinician, slp, bewerter, beurteiler, hörer, evaluador, juez, avaliador, évaluateur, juge, "
+    "valutatore, beoordelaar",
 }
 COLUMNS = {ours: spellings.split(", ") for ours, spellings in _SPELLINGS.items()}
 
@@ -47,7 +50,10 @@ TIME_UNITS = {  # in seconds
     60: "min mins minute minutes minuten minutos",
 }
 # Units that say too little. They are recognised, so that they can be refused.
-_DOUBTFUL_UNITS = {"age": "m", "time": "sample samples smp frame frames"}
+_DOUBTFUL_UNITS = {
+    "age": "m",
+    "time": "sample samples smp frame frames pal ntsc ff tick ticks cs ns us μs microseconds",
+}
 _OF_A_PERSON = "patient participant subject speaker of the"
 _TIME = " ".join(["time in segment seg", *TIME_UNITS.values(), _DOUBTFUL_UNITS["time"]])
 # Words that leave a header's meaning as it is.
@@ -66,7 +72,10 @@ _FILLERS = {
     "end": _TIME,
     "duration": _TIME,
     "channel": "audio speech number no",
+    "rater": "id name number no code initials",
 }
+# As in ELAN's "Begin Time - ss.msec", which is in seconds.
+_TIME_FORMAT = re.compile(r"\b(h+:)?(mm:)?ss[.,](msec|ms|s+|f+)\b|\b(h+:)?mm:ss\b", re.IGNORECASE)
 _OF_ANOTHER_EVENT = re.compile(r"birth|born|onset|diagnosis|surgery")
 _LOOKS_LIKE = {"label": "status group diagnosis", "speaker": "id patient", "split": "test train"}
 
@@ -115,8 +124,10 @@ class Headers:
                 f"{source} has no column named {self.chosen.get(ours)!r}, which "
                 f"data.columns.{ours} asks for. It has {listed(header, 30)}.",
             )
-            if ours == "duration" and "start" not in found and len(fitting) > 1:
+            if ours == "duration" and ("start" not in found or "end" in found) and len(fitting) > 1:
                 continue  # it would not be used
+            if ours == "rater" and len(fitting) > 1:
+                continue  # a column for each rater
             names = [header[at] for at in fitting]
             if len(names) > 1 and ours == "label" and self.asked not in (None, ours):
                 continue
@@ -149,12 +160,12 @@ def several(source: str, ours: str, names: list[str]) -> UserError:
 def resembling(ours: str, header: list[str]) -> list[str]:
     """Headers that may mean our column, though not surely."""
     known = {*map(plain, COLUMNS[ours]), *_LOOKS_LIKE.get(ours, "").split()} - {"onset", "set"}
-    return [cell for cell in header if known & {plain(cell), *_words(cell)}]
+    return [cell for cell in header if known & {plain(cell), *words_in(cell)}]
 
 
 def unit_of(header: str, units: Mapping[float, str]) -> float | None:
     """The unit that a header names, 1 if it names none, and None if that is in doubt."""
-    words = set(_words(header))
+    words = set(words_in(header))
     named = [size for size, spellings in units.items() if words & set(spellings.split())]
     doubtful = _DOUBTFUL_UNITS["age" if units is AGE_UNITS else "time"].split()
     if len(named) > 1 and "seg" in words:  # a segment, and not segundos
@@ -185,10 +196,12 @@ def _rank(ours: str, cell: str) -> int | None:
         # "Label (rater 2)" is as much a label as "Label" is.
         return 2 * spellings.index(name) + (name != plain(cell) and ours != "label")
     fillers = _FILLERS.get(ours, "").split()
-    core = "".join(word for word in _words(bare(cell)) if word not in fillers)
+    core = "".join(word for word in words_in(bare(cell)) if word not in fillers)
     return 100 + spellings.index(core) if core in spellings else None
 
 
-def _words(cell: str) -> list[str]:
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", unicodedata.normalize("NFC", cell))
+def words_in(cell: str) -> list[str]:
+    """Splits a header or a cell into its words and numbers, without case or accents."""
+    text = _TIME_FORMAT.sub("s", unicodedata.normalize("NFC", cell))
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", text)
     return [plain(word) for word in re.findall(r"[^\W\d_]+|\d+", spaced)]

@@ -24,21 +24,45 @@ def is_table(source: object) -> bool:
 
 
 def listed(paths: Sequence[Path], settings: Mapping[str, Any] | None = None) -> Iterator[Listed]:
-    """Tables are manifests, with these `data.*` settings, unless they come among recordings."""
-    if not all(map(is_table, paths)):
-        yield from (entry for path in paths for entry in in_folder(path))
-        return
-    from voicedetect.corpora.manifest import Manifest  # pandas is slow to import
+    """Yields the recordings of files, folders and manifests, in the order of `paths`.
 
-    rows = []
+    `settings` are the manifests' `data.*` settings. A file that a manifest lists is not repeated.
+    """
+    manifests = _manifests(paths, settings or {}) if any(map(is_table, paths)) else {}
+    rows = [row for own in manifests.values() for row in own]
+    tasks = frozenset(row["task"] for row in rows if row.get("task"))
+    in_a_manifest = {row["path"] for row in rows}
     for path in paths:
-        own, notes = Manifest(str(path), **(settings or {})).listing()
-        rows += own
+        if path in manifests:
+            for row in manifests[path]:
+                about = {column: cell for column, cell in row.items() if column != "path"}
+                yield Listed(row["path"], Path(row["path"]), about, tasks)
+            continue
+        for entry in in_folder(path):
+            file = entry.source
+            if not rows or str(file.parent.resolve() / file.name) not in in_a_manifest:
+                yield entry
+
+
+def _manifests(
+    paths: Sequence[Path], settings: Mapping[str, Any]
+) -> dict[Path, list[dict[str, str]]]:
+    from voicedetect.corpora.manifest import Manifest  # pandas is slow to import
+    from voicedetect.corpora.manifest_sheet import NoManifest
+
+    tables, manifests = list(filter(is_table, paths)), {}
+    for path in tables:
+        try:
+            manifests[path], notes = Manifest(str(path), **settings).listing()
+        except NoManifest as problem:
+            if len(tables) == len(paths):
+                raise
+            # A pattern such as folder/* also matches notes, which must not stop the rest.
+            manifests[path], notes = [], []
+            log.warning("Passed over: %s", problem)
         for note in notes:
             log.info(note)
-    tasks = frozenset(row["task"] for row in rows if row.get("task"))
-    for row in rows:
-        yield Listed(name := row.pop("path"), Path(name), row, tasks)
+    return manifests
 
 
 def in_folder(path: Path) -> list[Listed]:

@@ -1,6 +1,7 @@
 """A user's own recordings: a table, or folders named after the two classes."""
 
 import io
+import math
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -23,24 +24,23 @@ from voicedetect.corpora.headers import (
     unit_of,
 )
 from voicedetect.corpora.labels import HEALTHY, PATHOLOGICAL
-from voicedetect.corpora.manifest_sheet import (
-    check_one_label,
-    check_visits_are_named,
-    column_notes,
-    find_sheet,
-)
+from voicedetect.corpora.manifest_sheet import check_one_label, column_notes, find_sheet
 from voicedetect.corpora.paths import locate
+from voicedetect.corpora.raters import settle_rater_column
 from voicedetect.corpora.selections import selections, split_folds
-from voicedetect.corpora.sheets import Sheet, plain
+from voicedetect.corpora.sheets import Sheet
+from voicedetect.corpora.speaker_checks import check_one_person_per_id
 from voicedetect.corpora.speaker_ids import canonical_id
 from voicedetect.corpora.speaker_rows import spread_facts
+from voicedetect.corpora.task_names import task_key
 from voicedetect.corpora.tasks import select_tasks
+from voicedetect.corpora.visit_columns import check_visits_are_named
 from voicedetect.errors import UserError, require, some_of
 from voicedetect.storage.cache import Cache
 
 CARRIED = ("speaker", "date", "visit", "task", "site")  # from a manifest to what is said of it
 _UNLESS = {
-    "label": ", unless data.skip_unlabelled=true",
+    "label": ", unless data.skip_unlabelled=true. A label does not pass to another visit",
     "task": ", unless data.columns.task=false",
 }
 _DECLARE = "If every recording is of a different person, set data.one_recording_per_speaker=true."
@@ -77,6 +77,8 @@ class Manifest(Reader):
         sheet.keep([row for row, cell in enumerate(sheet.columns["path"]) if cell])
         check_visits_are_named(sheet, headers)
         rows, more = self._rows(sheet, path.parent, required=("speaker",))
+        dates = [row["date"] for row in rows]
+        check_one_person_per_id(sheet, *_sexes_and_ages(sheet, Headers(self.columns)), dates)
         carried = [{k: row[k] for k in ("path", *CARRIED) if k in sheet.columns} for row in rows]
         return carried, column_notes(sheet, headers) + notes + more
 
@@ -146,10 +148,13 @@ class Manifest(Reader):
         )
         if not column:
             check_one_label(sheet, headers, self._labels())
-        notes = column_notes(sheet, headers) + notes + spread_facts(sheet, headers.needed[1])
+        notes += spread_facts(sheet, headers.needed[1])
+        settle_rater_column(sheet, headers)
+        check_visits_are_named(sheet, headers)
         labelled = ["label"] * (not column and not self.skip_unlabelled)
         rows, more = self._rows(sheet, folder, ("path", "speaker", *labelled, "task"))
-        return self._corpus(rows, notes + more)
+        check_one_person_per_id(sheet, *([row[c] for row in rows] for c in ("sex", "age", "date")))
+        return self._corpus(rows, column_notes(sheet, headers) + notes + more)
 
     def _rows(
         self, sheet: Sheet, folder: Path, required: tuple[str, ...]
@@ -185,11 +190,13 @@ class Manifest(Reader):
             "diagnosis": lambda: sheet.columns.get("diagnosis", [""] * len(sheet)),
             "date": lambda: cells.dates(sheet, "date", self.date_format),
             "site": lambda: _names(sheet, "site", cells.word_of),
-            "task": lambda: _names(sheet, "task", plain),
+            "task": lambda: _names(sheet, "task", task_key),
             "part": lambda: selections(sheet),
         }
         if "visit" in sheet.columns:
             readers["visit"] = lambda: _names(sheet, "visit", cells.word_of)
+        if "rater" in sheet.columns:
+            readers["rater"] = lambda: [cell.casefold() for cell in sheet.columns["rater"]]
         if ASKED in sheet.columns:
             readers[ASKED] = lambda: sheet.columns[ASKED]
         if "fold" in sheet.columns:
@@ -221,6 +228,20 @@ def _speakers(sheet: Sheet) -> list[str]:
                 "Spell them alike if so, and clearly differently if not.",
             )
     return sheet.columns.get("speaker", sheet.columns["path"])
+
+
+def _sexes_and_ages(sheet: Sheet, headers: Headers) -> tuple[list[str], list[float]]:
+    """Reads them from ignored columns, in any coding, as they serve only to check the IDs."""
+    names, found = list(sheet.unused), {}
+    for ours in ("sex", "age"):
+        name = next((names[at] for at in headers.candidates(ours, names)), "")
+        found[ours] = name, sheet.unused.get(name, [""] * len(sheet))
+    words = cells.vocabulary(cells.SEX_SPELLINGS)
+    sexes = ["" if cells.is_no_answer(cell) else cells.word_of(cell) for cell in found["sex"][1]]
+    unit = unit_of(found["age"][0], AGE_UNITS) or math.nan
+    ages = [cells.quantity(cell, AGE_UNITS, unit) for cell in found["age"][1]]
+    ages = [age if 0 <= age <= 120 else math.nan for age in ages]
+    return [words.get(sex, sex) for sex in sexes], ages
 
 
 def _names(sheet: Sheet, ours: str, key: Callable[[str], str]) -> list[str]:

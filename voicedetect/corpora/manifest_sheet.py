@@ -1,34 +1,42 @@
 """Finds a manifest's tab and columns, and says what it used and what it ignored."""
 
-import os
-import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import IO
 
-from voicedetect.audio.files import SUFFIXES
 from voicedetect.corpora import cells, selections
+from voicedetect.corpora.audio_columns import check_audio_columns
 from voicedetect.corpora.base import ASKED
+from voicedetect.corpora.extra_rows import drop_extra_rows
 from voicedetect.corpora.headers import COLUMNS, Headers, listed, resembling, setting, several
+from voicedetect.corpora.paths import names_audio
 from voicedetect.corpora.sheets import HEADER_WITHIN, Sheet, Tab, collect, plain, read_tabs
 from voicedetect.errors import UserError, require
+
+
+class NoManifest(UserError):
+    """The file has no column of paths."""
+
+
+def _may_be_a_time(cell: str) -> bool:
+    """A time in a form that we cannot read must stop the run, and not be ignored."""
+    is_timed = any(map(str.isdigit, cell)) and not cells.DATE_LIKE.search(cell)
+    return is_timed or selections.seconds(cell) is not None
+
 
 # Their names have other uses, so they count only if a cell reads as one.
 _FITS: dict[str, Callable[[str], object]] = {
     "split": lambda cell: cells.word_of(cell) in selections.SIDES,
-    "start": lambda cell: selections.seconds(cell) is not None,
-    "end": lambda cell: selections.seconds(cell) is not None,
+    "start": _may_be_a_time,
+    "end": _may_be_a_time,
     "channel": selections.channel_number,
 }
-_DATE_LIKE = re.compile(r"\b\d{1,4}[-./ ](\d{1,2}|[A-Za-z]{3,9})[-./ ]\d{2,4}\b")
-_OCCASIONS = {"pre", "post", "before", "after", "baseline", "follow", "followup"}
-_OF_A_VISIT = re.compile(r"visit|session|week|month|occasion")
 
 
 def find_sheet(
     path: Path, stream: IO[bytes], headers: Headers, wanted_tab: str | None
 ) -> tuple[Sheet, list[str]]:
-    """The sheet, and notes on its tabs."""
+    """The sheet, and notes on the tabs and rows that were ignored."""
     tabs = every = read_tabs(path, stream, lambda header: _score(headers, header))
     names = [tab.name for tab in every]
     if wanted_tab is not None:
@@ -36,12 +44,19 @@ def find_sheet(
         tabs = [tab for tab in every if tab.name == wanted_tab]
         tabs = tabs or [tab for tab in every if plain(tab.name) == plain(wanted_tab)]
         require(len(tabs) == 1, f"{path} has no tab {wanted_tab!r}. It has {listed(names)}.")
-    require(tabs, f"{path} has no header row. Add one, such as path,speaker,label.")
+    if not tabs:
+        raise NoManifest(f"{path} has no header row. Add one, such as path,speaker,label.")
     tab = max(tabs, key=lambda tab: _score(headers, tab.header))
     if rivals := [t.name for t in tabs if t is not tab and _lists_recordings(t, headers)]:
         raise UserError(
             f"{path} lists recordings in several tabs: {listed([tab.name, *rivals])}. Join them "
             f'in one, or choose one, as in data.tab="{tab.name}".'
+        )
+    if _score(headers, tab.header) < 2 and any(map(names_audio, tab.header)):
+        require(
+            headers.candidates("path", tab.header),
+            f"{tab.source} has no header row: it starts with a recording. Add a first row that "
+            "names the columns, such as path,speaker,label.",
         )
     positions = headers.positions(tab.source, tab.header)
     for ours in headers.needed:
@@ -52,16 +67,19 @@ def find_sheet(
         )
         if ours not in positions:
             similar = resembling(ours, tab.header)
-            raise UserError(
+            raise (UserError if _lists_recordings(tab, headers) else NoManifest)(
                 f"{tab.source} has no header row with a column named {ours}. Add or rename it, or "
                 f"name it, as in {setting(ours, (similar or ['HEADER'])[0])}."
                 + (f" It may be {listed(similar)}." if len(similar) > 1 else "")
             )
     sheet = collect(tab, positions)
+    notes = drop_extra_rows(sheet)
     require(len(sheet), f"{tab.source} has a header but no rows.")
     _settle(sheet, headers)
-    others = [name for name in names if name != tab.name]
-    return sheet, [f"Ignored tabs: {listed(others)}."] if others else []
+    check_audio_columns(sheet, headers)
+    if others := [name for name in names if name != tab.name]:
+        notes.append(f"Ignored tabs: {listed(others)}.")
+    return sheet, notes
 
 
 def check_one_label(sheet: Sheet, headers: Headers, words: dict[str, str]) -> None:
@@ -76,24 +94,6 @@ def check_one_label(sheet: Sheet, headers: Headers, words: dict[str, str]) -> No
             raise several(sheet.source, "label", [sheet.headers["label"], name])
 
 
-def check_visits_are_named(sheet: Sheet, headers: Headers) -> None:
-    """Stops where an ignored column may tell apart what would be averaged as one visit."""
-    speakers = sheet.columns.get("speaker", [])
-    if {"date", "visit"} & {*sheet.columns, *headers.chosen}:
-        return
-    for name, column in sheet.unused.items():
-        if len(set(zip(speakers, column, strict=False))) == len(set(speakers)):
-            continue
-        words = {word for cell in column for word in re.findall(r"[^\W\d_]+", cell.casefold())}
-        has_dates = any(map(_DATE_LIKE.search, column))
-        if has_dates or words & _OCCASIONS or _OF_A_VISIT.search(plain(name)):
-            ours = "date" if has_dates else "visit"
-            raise UserError(
-                f"{sheet.source}: {name!r} may tell a speaker's visits apart. Add "
-                f"{setting(ours, name)}, or data.columns.{ours}=false if each has one visit."
-            )
-
-
 def column_notes(sheet: Sheet, headers: Headers) -> list[str]:
     used = [
         ours if plain(name) == ours else f"{ours.replace(ASKED, 'the target')} from {name!r}"
@@ -102,7 +102,7 @@ def column_notes(sheet: Sheet, headers: Headers) -> list[str]:
     notes = [f"Read {sheet.source}, with the columns {', '.join(used)}."]
     if unused := list(sheet.unused):
         notes.append(f"Ignored columns: {listed(unused, 20)}.")
-    for ours in ("speaker", "sex", "age", "date", "site", "fold", "split", "start", "channel"):
+    for ours in ("speaker", "sex", "age", "date", "site", "fold", "split"):
         if ours not in {*sheet.columns, *headers.chosen} and (similar := resembling(ours, unused)):
             notes.append(f"If {similar[0]!r} is the {ours}, set {setting(ours, similar[0])}.")
     for name, column in sheet.unused.items():
@@ -121,14 +121,12 @@ def _lists_recordings(tab: Tab, headers: Headers) -> bool:
     if _score(headers, tab.header) == 2:
         return any(cell.strip() for _, row in tab.rows for cell in row)
     rows = [tab.header, *(row for _, row in tab.rows[:HEADER_WITHIN])]
-    return any(
-        os.path.splitext(cell.strip())[1].lower() in SUFFIXES for row in rows for cell in row
-    )
+    return any(names_audio(cell) for row in rows for cell in row)
 
 
 def _settle(sheet: Sheet, headers: Headers) -> None:
     """Sets aside the columns that only share a name with ours."""
-    for ours in (*_FITS, "fold", "task", "visit"):
+    for ours in (*_FITS, "fold", "task", "visit", "rater"):
         filled = [cell for cell in sheet.columns.get(ours, []) if not cells.is_unknown(cell)]
         is_meant = ours in headers.chosen or plain(sheet.headers.get(ours, "")) == "split"
         if not filled or not (is_meant or any(map(_FITS.get(ours, bool), filled))):

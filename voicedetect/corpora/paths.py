@@ -4,10 +4,17 @@ import os
 import unicodedata
 from pathlib import Path, PureWindowsPath
 
+from voicedetect.audio.files import SUFFIXES
 from voicedetect.audio.location import split_fragment
 from voicedetect.corpora.sheets import Sheet
 
 Parts = tuple[str, ...]
+
+
+def names_audio(cell: str) -> bool:
+    """Says whether a cell ends as an audio file's name does, perhaps before a fragment."""
+    names = (cell.strip(), cell.rpartition("#")[0])
+    return any(os.path.splitext(name)[1].lower() in SUFFIXES for name in names)
 
 
 def locate(sheet: Sheet, base: Path) -> tuple[list[Path], list[str]]:

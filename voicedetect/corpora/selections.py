@@ -19,10 +19,12 @@ SIDES = cells.vocabulary(
     }
 )
 _CLOCK = re.compile(r"(?:(\d+):)?(\d+):([0-5]?\d(?:[.,]\d+)?)")
+_DAYS = re.compile(r"^0 days?,? ?")  # as pandas and audformat write a time
 _CHANNELS = {"l": 1, "left": 1, "links": 1, "a": 1, "r": 2, "right": 2, "rechts": 2, "b": 2}
 
 
 def seconds(cell: str, unit: float = 1) -> float | None:
+    cell = _DAYS.sub("", cell) or ("0" if cell else "")
     if clock := _CLOCK.fullmatch(cell):
         return 3600 * int(clock[1] or 0) + 60 * int(clock[2]) + float(clock[3].replace(",", "."))
     value = cells.quantity(cell, TIME_UNITS, unit)
@@ -33,6 +35,14 @@ def channel_number(cell: str) -> object:
     """Its number as text, so that 0 is found too."""
     word = re.sub(r"^ch(annel)?", "", cells.word_of(cell))
     return word if word.isdecimal() else _CHANNELS.get(word)
+
+
+def recording_keys(sheet: Sheet) -> list[tuple[str, ...]]:
+    """Returns a key for each row, which is equal for rows that name the same audio."""
+    naming = ("path", "start", "end", "duration", "channel")
+    return list(
+        zip(*(sheet.columns[ours] for ours in naming if ours in sheet.columns), strict=True)
+    )
 
 
 def selections(sheet: Sheet) -> list[Selection]:

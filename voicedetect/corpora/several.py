@@ -7,7 +7,8 @@ from typing import Any
 import pandas as pd
 
 from voicedetect.corpora.base import ASKED, OPTIONAL, Corpus, Reader
-from voicedetect.errors import require
+from voicedetect.corpora.speaker_ids import canonical_id
+from voicedetect.errors import require, some_of
 from voicedetect.parts import Spec
 from voicedetect.storage.cache import Cache
 
@@ -15,6 +16,7 @@ from voicedetect.storage.cache import Cache
 @dataclass
 class Several(Reader):
     corpora: dict[str, Any]  # by name, the settings of each one's reader
+    same_speakers: bool | None = None  # whether equal IDs in two corpora are one person
 
     def read(self, cache: Cache) -> Corpus:
         return self.read_for(cache, None)
@@ -31,7 +33,9 @@ class Several(Reader):
             name: Spec.from_plain(own).without("name").build(Reader).read_for(cache, column)
             for name, own in sorted(given.items())
         }
-        table = pd.concat([_rows(name, part) for name, part in parts.items()], ignore_index=True)
+        speakers = _speakers(parts, self.same_speakers)
+        tables = [_rows(name, part, speakers[name]) for name, part in parts.items()]
+        table = pd.concat(tables, ignore_index=True)
         task = " + ".join(sorted(set(table["task"])))
         # With one task in each, they are taken for the same, whatever each corpus calls it.
         if all(part.table["task"].nunique() == 1 for part in parts.values()):
@@ -48,12 +52,38 @@ class Several(Reader):
         )
 
 
-def _rows(name: str, part: Corpus) -> pd.DataFrame:
-    """Equal IDs in two corpora are two people, unless it is one public corpus twice."""
-    table = part.table.filter(["path", "speaker", ASKED, *OPTIONAL])
+def _speakers(parts: dict[str, Corpus], same_speakers: bool | None) -> dict[str, dict[str, str]]:
+    """For each corpus, maps its speaker IDs to IDs that hold across all the corpora."""
+    require(isinstance(same_speakers, bool | None), "data.same_speakers must be true or false.")
+    first: dict[str, tuple[str, str]] = {}  # an ID's first corpus, and its full ID there
+    speakers = {}
+    # Public corpora come first. They are numbered separately, so they need no question.
+    for name, part in sorted(parts.items(), key=lambda item: item[1].identity is None):
+        own = {s: f"{part.identity or name}/{s}" for s in part.table["speaker"].unique()}
+        shared = {s: first[canonical_id(s)] for s in own if canonical_id(s) in first}
+        if shared and part.identity is None:
+            others = some_of(sorted({corpus for corpus, _ in shared.values()}))
+            require(
+                same_speakers is not None,
+                f"{name} shares {len(shared)} speaker ID(s) with {others}: "
+                f"{some_of(list(shared))}. "
+                "Set data.same_speakers=true and folds=5 if equal IDs are the same people, or "
+                "data.same_speakers=false if the corpora were numbered separately.",
+            )
+            if same_speakers:
+                own |= {speaker: full for speaker, (_, full) in shared.items()}
+        first = {canonical_id(speaker): (name, full) for speaker, full in own.items()} | first
+        speakers[name] = own
+    return speakers
+
+
+def _rows(name: str, part: Corpus, speakers: dict[str, str]) -> pd.DataFrame:
+    table = part.table.filter(["path", "speaker", ASKED, "rater", *OPTIONAL])
+    if "rater" in table:
+        table["rater"] = f"{name}/" + table["rater"]
     return table.assign(
         id_in_corpus=table["speaker"],
-        speaker=f"{part.identity or name}/" + table["speaker"],
+        speaker=table["speaker"].map(speakers),
         site=name,
         corpus=name,
         visit=table["visit"].map(lambda visit: str(visit or "")),

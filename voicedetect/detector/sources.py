@@ -3,7 +3,7 @@
 import logging
 import os
 from collections.abc import Iterable, Iterator
-from itertools import chain, islice
+from itertools import chain, groupby, islice
 from numbers import Real
 from pathlib import Path
 from typing import Any
@@ -12,7 +12,7 @@ import numpy as np
 from torch import Tensor
 
 from voicedetect.audio.decode import Audio, decode, from_array
-from voicedetect.corpora.listing import Listed, in_folder, listed
+from voicedetect.corpora.listing import Listed, listed
 from voicedetect.errors import UnusableAudio, require
 
 Source = str | os.PathLike[str] | np.ndarray | Tensor | Listed
@@ -20,18 +20,20 @@ log = logging.getLogger(__name__)
 
 
 def named(sources: Source | Iterable[Source]) -> Iterator[Listed]:
-    """Each recording, with folders and a lone manifest opened."""
-    is_alone = isinstance(sources, str | os.PathLike) or (
-        isinstance(sources, list | tuple) and len(sources) == 1
-    )
-    for at, source in enumerate(map(_as_path, _each(sources))):
-        if isinstance(source, Listed):
-            yield source
-        elif isinstance(source, Path):
-            yield from listed([source]) if is_alone else in_folder(source)
+    """Yields each recording, with folders and manifests opened."""
+    numbered = enumerate(map(_as_path, _each(sources)))
+    for are_paths, group in groupby(numbered, lambda pair: isinstance(pair[1], Path)):
+        if are_paths:
+            yield from listed([path for _, path in group])
         else:
-            samples = source.numpy(force=True) if isinstance(source, Tensor) else np.asarray(source)
-            yield Listed(f"array {at}", samples)
+            yield from (_as_listed(at, source) for at, source in group)
+
+
+def _as_listed(at: int, source: Any) -> Listed:
+    if isinstance(source, Listed):
+        return source
+    samples = source.numpy(force=True) if isinstance(source, Tensor) else np.asarray(source)
+    return Listed(f"array {at}", samples)
 
 
 def _as_path(source: Any) -> Any:

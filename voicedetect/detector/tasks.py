@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 
 from voicedetect.audio.facts import Facts
-from voicedetect.corpora.sheets import plain
+from voicedetect.corpora.task_names import find_task
 from voicedetect.errors import UnusableAudio, some_of
 
 
@@ -16,10 +16,9 @@ def choose_task(
     none of the detector's names has names of its own, and then the sound decides. Only a
     detector of several tasks needs the `facts`.
     """
-    known = {plain(task): task for task in kinds if task}
-    if plain(named) in known:
-        return known[plain(named)]
-    if named and known.keys() & set(map(plain, beside)):
+    if known := find_task(named, kinds):
+        return known
+    if named and any(find_task(other, kinds) for other in beside):
         raise UnusableAudio(f"wrong task (this detector knows {some_of(list(kinds))})")
     if len(kinds) == 1:
         return next(iter(kinds))

@@ -2,11 +2,14 @@
 
 import copy
 import os
+import re
 from collections.abc import Mapping
 from functools import reduce
 from typing import Any
 
 from voicedetect.parts.registry import name_of
+
+_PHONEMES = re.compile(r"/[^/\\]+/(?: .*)?")  # such as "/a/" or "/a/ + /i/"
 
 
 def flatten(settings: dict[str, Any], prefix: str = "") -> dict[str, Any]:
@@ -31,13 +34,18 @@ def is_local_path(value: object) -> bool:
     if not isinstance(value, str):
         return False
     names_a_file = bool(set(value) & set("./\\")) and os.path.exists(value)
+    if _PHONEMES.fullmatch(value):
+        return names_a_file
     return names_a_file or os.path.isabs(value) or value.startswith(("~", "./", "../"))
 
 
 def without_local_paths(settings: Any) -> Any:
     """Settings fit to share: a folder, such as a local encoder's, is not named."""
     if isinstance(settings, dict):
-        return {key: without_local_paths(value) for key, value in settings.items()}
+        return {
+            key: value if key == "task" else without_local_paths(value)
+            for key, value in settings.items()
+        }
     if isinstance(settings, list):
         return [without_local_paths(value) for value in settings]
     return "(local)" if is_local_path(settings) else settings
