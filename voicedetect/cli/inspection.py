@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from voicedetect.corpora import screening
+from voicedetect.corpora.raters import describe_agreement
 from voicedetect.errors import UserError
 from voicedetect.experiment import request
 from voicedetect.experiment.corpus import survey_corpus
@@ -26,6 +27,8 @@ def inspect(config: dict[str, Any]) -> int:
     table = corpus.table
     print(*corpus.notes, sep="\n", end="\n\n" * bool(corpus.notes))
     print(wording.as_text(cohort_table(table, target)))
+    if corpus.rater_agreement:
+        print(f"\n{describe_agreement(corpus.rater_agreement)}")
     if len(tasks := table.groupby("task")["speaker"].nunique()) > 1:
         print("\nSpeakers by task:", ", ".join(f"{task} ({n})" for task, n in tasks.items()))
     rates = table["rate"].dropna().astype(int).value_counts()

@@ -1,5 +1,6 @@
 """A corpus, narrowed to a cohort and dealt into folds."""
 
+import logging
 from collections import Counter
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
@@ -9,7 +10,8 @@ from typing import Any
 import pandas as pd
 
 from voicedetect.corpora.base import Corpus
-from voicedetect.errors import require, require_between, require_count
+from voicedetect.corpora.raters import mean_of_raters
+from voicedetect.errors import require, require_between, require_count, some_of
 from voicedetect.protocol import cohorts, folds
 from voicedetect.protocol.targets.base import Target
 from voicedetect.protocol.visits import visit_numbers
@@ -17,6 +19,8 @@ from voicedetect.storage.digests import fingerprint
 
 BY_SITE = "site"
 _FEWEST_FOR_A_TASK, _FEWEST_OF_A_CLASS = 20, 5
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -66,12 +70,13 @@ class Study:
 
     def account(self) -> dict[str, Any]:
         """What results and model cards say about the data: counts, and no names."""
+        agreement = self.corpus.rater_agreement
         return {
             "id": self.id,
             "family": self.family or self.id,
             "column": self.target.column,
             "corpus": self.corpus.name,
-            "task": self.corpus.task,
+            "task": _task_name(self.corpus, self.table),
             "synthetic": self.corpus.synthetic,
             "cohort": self.cohort,
             "scheme": self.scheme,
@@ -79,7 +84,14 @@ class Study:
             "pooled": self.pooled,
             **counts(self.table, self.target),
             "left_out": dict(self.corpus.left_out + self.left_out),
+            **({"rater_agreement": agreement} if agreement else {}),
         }
+
+
+def _task_name(corpus: Corpus, table: pd.DataFrame) -> str:
+    """The corpus's name for its tasks, without those that have no row in the table."""
+    tasks = sorted(set(table["task"]))
+    return " + ".join(tasks) if len(tasks) < len(corpus.task.split(" + ")) else corpus.task
 
 
 def _digest(table: pd.DataFrame, target: Target) -> str:
@@ -103,7 +115,12 @@ def counts(table: pd.DataFrame, target: Target) -> dict[str, dict[str, int]]:
 def labelled(corpus: Corpus, target: Target) -> Corpus:
     """With the target's values as `label`, and without the rows that have none."""
     labels, reasons = target.read_labels(corpus.table)
-    return without(replace(corpus, table=corpus.table.assign(label=labels)), reasons)
+    corpus = replace(corpus, table=corpus.table.assign(label=labels))
+    if target.numeric and "rater" in corpus.table:
+        table, agreement = mean_of_raters(corpus.table)
+        corpus = replace(corpus, table=table, rater_agreement=agreement)
+        reasons = table["label"].isna().map({True: f"no {target.column}", False: ""})
+    return without(corpus, reasons)
 
 
 def without(corpus: Corpus, reasons: pd.Series) -> Corpus:
@@ -120,8 +137,7 @@ def design_study(corpus: Corpus, target: Target, protocol: Protocol) -> Study:
     target, reasons = target.for_cohort(corpus.table, int(protocol.folds) if is_dealt else 0)
     corpus = without(corpus, reasons)
     corpus = without(corpus, _rare_tasks(corpus.table, target))
-    if len(tasks := sorted(set(corpus.table["task"]))) < len(corpus.task.split(" + ")):
-        corpus = replace(corpus, task=" + ".join(tasks))
+    corpus = replace(corpus, task=_task_name(corpus, corpus.table))
     study = _split(corpus, target, protocol)
     tested = study.table[study.table["fold"] != folds.NEVER_TESTED]
     by_fold, needed = tested.groupby("fold")["label"], max(2, len(target.classes))
@@ -139,8 +155,10 @@ def _rare_tasks(table: pd.DataFrame, target: Target) -> pd.Series:
     total = sizes.sum(axis=1)
     is_rare = (total < _FEWEST_FOR_A_TASK) | (sizes.min(axis=1) < _FEWEST_OF_A_CLASS)
     rare = set(sizes.index[is_rare & (total < total.max())])
-    reason = "of a task with too few speakers for a model of its own: "
-    return table["task"].map(lambda task: reason + task if task in rare else "")
+    if rare:  # named only here, as the reason is stored in what is shared
+        log.info("Tasks with too few speakers: %s.", some_of(sorted(rare)))
+    reason = "of a task with too few speakers for a model of its own"
+    return table["task"].map(lambda task: reason if task in rare else "")
 
 
 def _split(corpus: Corpus, target: Target, protocol: Protocol) -> Study:

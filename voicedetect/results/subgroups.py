@@ -6,7 +6,9 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
+from voicedetect.corpora.cells import word_of
 from voicedetect.protocol.targets.base import Target
+from voicedetect.protocol.targets.classes import Classes
 from voicedetect.protocol.targets.rates import from_roc, weighted_roc
 from voicedetect.results.intervals import wilson
 from voicedetect.results.system_result import SystemResult
@@ -18,6 +20,7 @@ _AGE_BANDS = {
     "60 and over": (60, np.inf),
     "50 and over": (50, np.inf),  # as few corpora have many healthy speakers in either band above
 }
+_FEWEST_WITH_A_DIAGNOSIS = 5  # speakers, as a rarer one may identify a patient in a shared report
 
 
 def subgroups(systems: list[SystemResult], target: Target) -> pd.DataFrame:
@@ -35,7 +38,7 @@ def subgroups(systems: list[SystemResult], target: Target) -> pd.DataFrame:
         labels, scores = table["label"].to_numpy(), table["score"].to_numpy()
         in_class = {label: labels == label for label in target.recalls.values()}
         right, means = labels == table["prediction"].to_numpy(), target.by_recording(table)
-        for by, group, members in _groups(table):
+        for by, group, members in _groups(table, target):
             if not members.any():
                 continue
             row: dict[str, object] = {"system": system.name, "by": by, "group": group}
@@ -56,7 +59,7 @@ def subgroups(systems: list[SystemResult], target: Target) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=columns)
 
 
-def _groups(table: pd.DataFrame) -> Iterator[tuple[str, str, np.ndarray]]:
+def _groups(table: pd.DataFrame, target: Target) -> Iterator[tuple[str, str, np.ndarray]]:
     for sex in sorted(set(table["sex"]) - {""}):
         yield "sex", sex, (table["sex"] == sex).to_numpy()
     for band, (low, high) in _AGE_BANDS.items():
@@ -71,4 +74,13 @@ def _groups(table: pd.DataFrame) -> Iterator[tuple[str, str, np.ndarray]]:
         for name in filter(None, map(str.strip, cell.split(","))):
             rows_of[spellings.setdefault(name.casefold().rstrip("."), name)].append(row)
     for diagnosis, rows in sorted(rows_of.items(), key=lambda item: (-len(item[1]), item[0])):
-        yield "diagnosis", diagnosis, np.bincount(rows, minlength=len(table)) > 0
+        is_common = table["speaker"].iloc[rows].nunique() >= _FEWEST_WITH_A_DIAGNOSIS
+        if is_common and not _may_be_left_out(diagnosis, target):
+            yield "diagnosis", diagnosis, np.bincount(rows, minlength=len(table)) > 0
+
+
+def _may_be_left_out(diagnosis: str, target: Target) -> bool:
+    """Under target.several=keep, a recording also carries diagnoses that are no class."""
+    if not (isinstance(target, Classes) and target.several == "keep"):
+        return False
+    return word_of(diagnosis) not in {word_of(v) for own in target.members.values() for v in own}
