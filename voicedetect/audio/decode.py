@@ -21,6 +21,7 @@ from voicedetect.audio.blocks import Signal, check_length, check_rate
 from voicedetect.audio.channels import Excerpt, choose_channels
 from voicedetect.audio.location import WHOLE, Selection, open_source, split_fragment, stamp
 from voicedetect.audio.media import MediaSignal
+from voicedetect.audio.tracks import CHOOSE, choose_track
 from voicedetect.errors import UnusableAudio
 
 _OVERHANG = 0.1  # seconds by which a stretch may pass the end, as times are rounded
@@ -50,7 +51,10 @@ def decode(path: Path, own_rate: bool = False) -> Audio:
         if file.suffix.lower() in WFDB_SUFFIXES:
             return _audio(WfdbSignal(file), selection, own_rate)
         with open_source(file) as stream:
-            return _audio(MediaSignal(stream), selection, own_rate)
+            signal = MediaSignal(stream, 1 if selection.track is None else selection.track)
+            if selection.track is None and signal.tracks > 1:
+                return _voice_track(stream, signal.tracks, selection, own_rate)
+            return _audio(signal, selection, own_rate)
 
 
 def decode_stream(stream: IO[bytes]) -> Audio:
@@ -86,6 +90,23 @@ def _digest(parts: tuple[Path, ...]) -> str:
 @lru_cache(maxsize=4096)
 def _remembered_digest(parts: tuple[Path, ...], stamps: object) -> str:
     return _digest(parts)
+
+
+def _voice_track(stream: IO[bytes], count: int, selection: Selection, own_rate: bool) -> Audio:
+    tracks = []
+    for number in range(1, count + 1):
+        try:
+            with _reasons():
+                tracks.append(_audio(MediaSignal(stream, number), selection))
+        except UnusableAudio as problem:
+            # The voice may be in this track, so no other is used in its place.
+            raise UnusableAudio(
+                f"{problem} in audio track {number} of {count} (to choose a track, {CHOOSE})"
+            ) from problem
+    at = choose_track([track.samples for track in tracks])
+    audio = _audio(MediaSignal(stream, at + 1), selection, own_rate) if own_rate else tracks[at]
+    remarks = [f"used audio track {at + 1} of {count}", audio.remark]
+    return replace(audio, remark="; ".join(filter(None, remarks)))
 
 
 def _audio(signal: Signal, selection: Selection, own_rate: bool = False) -> Audio:

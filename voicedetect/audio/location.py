@@ -1,4 +1,4 @@
-"""Where a recording is: a file or a zip member, and perhaps a stretch or a channel of it."""
+"""Where a recording is: a file or a zip member, and perhaps a stretch, channel or track of it."""
 
 import os
 import re
@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import IO
 
 _SECONDS = r"(?:\d+\.?\d*|\.\d+)"
-_PART = rf"(?:t=(?:{_SECONDS}(?:,{_SECONDS})?|,{_SECONDS})|channel=\d+)"
-_FRAGMENT = re.compile(rf"(.+)#({_PART}(?:&{_PART})?)", re.DOTALL)
+_PART = rf"(?:t=(?:{_SECONDS}(?:,{_SECONDS})?|,{_SECONDS})|(?:channel|track)=\d+)"
+_FRAGMENT = re.compile(rf"(.+)#({_PART}(?:&{_PART}){{0,2}})", re.DOTALL)
 
 
 @dataclass(frozen=True)
@@ -20,6 +20,7 @@ class Selection:
     start: float = 0.0  # seconds
     end: float | None = None
     channel: int | None = None  # from 1
+    track: int | None = None  # from 1, among the audio tracks
 
     @property
     def is_stretch(self) -> bool:
@@ -31,6 +32,7 @@ class Selection:
         ]
         parts = [f"t={','.join(times)}"] if self.is_stretch else []
         parts += [] if self.channel is None else [f"channel={self.channel}"]
+        parts += [] if self.track is None else [f"track={self.track}"]
         return f"#{'&'.join(parts)}" if parts else ""
 
 
@@ -43,9 +45,9 @@ def split_fragment(path: Path) -> tuple[Path, Selection]:
         return path, WHOLE
     values = dict(part.split("=") for part in found[2].split("&"))
     start, _, end = values.get("t", "").partition(",")
-    channel = int(values["channel"]) if "channel" in values else None
+    channel, track = (int(values[key]) if key in values else None for key in ("channel", "track"))
     return path.parent / found[1], Selection(
-        float(start or 0), float(end) if end else None, channel
+        float(start or 0), float(end) if end else None, channel, track
     )
 
 

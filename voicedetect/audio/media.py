@@ -43,7 +43,10 @@ class _Tally:
 
 
 class MediaSignal(Signal):
-    def __init__(self, stream: IO[bytes]) -> None:
+    """One audio track of a stream. `track` counts from 1, and there are `tracks` of them."""
+
+    def __init__(self, stream: IO[bytes], track: int = 1) -> None:
+        self._number = track
         self._size = stream.seek(0, os.SEEK_END)
         self._stream: Any = sizes.Window(stream, 0, self._size)
         if not self._size:
@@ -53,13 +56,13 @@ class MediaSignal(Signal):
 
     def _look(self) -> None:
         with _open(self._stream) as container:
-            track = _track(container)
+            track = _track(container, self._number)
             context = track.codec_context
             self.rate, self._channels = context.sample_rate, context.layout.nb_channels
             self.codec = context.codec.canonical_name
             self.lossy = bool(context.codec.lossy and not context.codec.lossless)
             self._format = container.format.name.partition(",")[0]
-            self._tracks = len([t for t in container.streams.audio if t.codec_context])
+            self.tracks = len(_tracks(container))
             self._start = max(0, next(container.demux(track)).pos or 0)
             self._stated = self._stated_seconds(container, track)
         if self._is_rifx and self.codec.startswith("pcm_") and self.codec.endswith("le"):
@@ -89,7 +92,7 @@ class MediaSignal(Signal):
             return
         if self._format in ("wav", "w64", "caf") and last is None:
             sizes.check_whole(self._stream, self._format, self._start, self._size)
-        remarks = [f"used the first of {self._tracks} audio tracks"] if self._tracks > 1 else []
+        remarks = []
         if self._format == "mp3" and last is None and (junk := self._drop_mp3_junk()):
             remarks.append(f"ignored {junk:,} bytes after the audio")
         tally = _Tally()
@@ -135,7 +138,7 @@ class MediaSignal(Signal):
         """With bytes after its last frame, FFmpeg distrusts a file's header and keeps padding."""
         with _open(self._stream) as container:
             final = None
-            for packet in container.demux(_track(container)):
+            for packet in container.demux(_track(container, self._number)):
                 final = (packet.pos, bytes(packet)[:3]) if packet.size else final
         if not final or not final[0] or final[1].startswith((b"\xff", b"TAG")):
             return 0
@@ -161,7 +164,7 @@ class MediaSignal(Signal):
         self, container: Any, first: int, last: int | None, tally: _Tally
     ) -> Iterator[np.ndarray]:
         """Each frame's share of the stretch."""
-        track = _track(container)
+        track = _track(container, self._number)
         origin, tick = track.start_time or 0, track.time_base * self.rate
         at: int | None = 0
         can_seek = self.codec.startswith("pcm_") or self._format in _SEEK_EXACTLY
@@ -241,12 +244,17 @@ def _open(stream: Any, kind: str | None = None, **options: str) -> Any:
     return av.open(stream, "r", format=kind, container_options=options, **_ANY_TAGS)
 
 
-def _track(container: Any) -> Any:
-    """The first that can be decoded: phones add a spatial track that only they can read."""
-    for track in container.streams.audio:
-        if track.codec_context is not None:
-            return track
-    raise UnusableAudio("unreadable (no audio in this file)")
+def _tracks(container: Any) -> list[Any]:
+    """Those that can be decoded: phones add a spatial track that only they can read."""
+    return [track for track in container.streams.audio if track.codec_context is not None]
+
+
+def _track(container: Any, number: int) -> Any:
+    if not (tracks := _tracks(container)):
+        raise UnusableAudio("unreadable (no audio in this file)")
+    if not 1 <= number <= len(tracks):
+        raise UnusableAudio(f"no audio track {number} (it has {len(tracks)}, from 1)")
+    return tracks[number - 1]
 
 
 def _grouped(arrays: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
