@@ -52,6 +52,12 @@ class Channel:
         """All bands' quietest moments together."""
         return float(_decibels(10 ** (np.array(self.floors_db) / 10) @ np.diff(_EDGES)))
 
+    @property
+    def is_tonal(self) -> bool:
+        """Whether two neighbouring bands hold nearly all the power, as in a falsetto."""
+        power = 10 ** (np.array(self.bands_db) / 10) * np.diff(_EDGES)
+        return bool((power[1:] + power[:-1]).max() > 0.95 * power.sum())
+
     def even_noise_db(self, bandwidth_hz: float) -> np.ndarray:
         """For each of `NOISE_SLOPES`, how high the valleys lie, less twice their unevenness.
 

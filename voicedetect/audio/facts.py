@@ -5,7 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from voicedetect.audio import RATE
+from voicedetect.audio import RATE, faults
 from voicedetect.audio.conditions import Channel, measure_channel
 from voicedetect.audio.endpoints import with_short_pauses
 from voicedetect.audio.listener import listen
@@ -21,6 +21,8 @@ class Facts:
     seconds: float  # once trimmed, and without long pauses
     codec: str
     kbps: float  # of a lossy codec; otherwise 0
+    clipping: float  # the share of loud frames with a flat peak
+    dropouts: float  # per second
 
     @classmethod
     def measure(cls, voice: np.ndarray, codec: str = "", kbps: float = 0.0) -> Self:
@@ -30,9 +32,20 @@ class Facts:
         # The listener knows sounds with their pauses, but not with whole pieces of silence.
         is_mostly_pause = len(voice) - len(heard) > 5 * RATE
         kind = listen(heard if is_mostly_pause else voice)
-        return cls(
-            measure_channel(heard), *kind, len(heard) / RATE * (whole / len(voice)), codec, kbps
-        )
+        seconds = len(heard) / RATE * (whole / len(voice))
+        damage = faults.clipping(voice), faults.dropouts(voice)
+        return cls(measure_channel(heard), *kind, seconds, codec, kbps, *damage)
+
+    def is_clipped(
+        self, plateau: float = faults.MOST_PLATEAU, clipping: float = faults.MOST_CLIPPING
+    ) -> bool:
+        """Whether it passes either limit. A pure tone has a high plateau without any clipping."""
+        has_plateau = self.channel.plateau > plateau and not self.channel.is_tonal
+        return has_plateau or self.clipping > clipping
+
+    @property
+    def has_dropouts(self) -> bool:
+        return self.dropouts > faults.MOST_DROPOUTS
 
     @classmethod
     def from_plain(cls, plain: dict[str, Any]) -> Self:

@@ -24,7 +24,7 @@ from voicedetect.storage.cache import Cache, read_record, write_record
 from voicedetect.storage.digests import fingerprint
 
 VERSION = 4  # raise when decoding, preparation or an effect changes
-_FACTS_VERSION = 4  # and this when a measurement does
+_FACTS_VERSION = 5  # and this when a measurement does
 DECODERS = {"av": av.__version__, "soxr": soxr.__version__}
 COLUMNS = [
     *("digest", "signature", "landmarks", "rate", "duration", "level", "clipped"),

@@ -8,11 +8,12 @@ import numpy as np
 
 from voicedetect.audio.conditions import BAND_EDGES_HZ, bands_under
 from voicedetect.audio.facts import Facts
+from voicedetect.audio.faults import CLIPPED, DROPOUTS, MOST_CLIPPING, MOST_PLATEAU
 
 NOT_A_VOICE = 0.5
 _OTHER_TASK = 0.8
 _NEARLY_ALL = 0.9
-_USUAL_BANDWIDTH_SHARE, _USUAL_KBPS, _USUAL_PLATEAU = 0.75, 28.0, 0.15
+_USUAL_BANDWIDTH_SHARE, _USUAL_KBPS = 0.75, 28.0
 _TAIL = 0.005  # of the training recordings may lie beyond each learnt limit
 _BAND_MARGIN_DB = 10.0
 _HIGHEST_PITCH_HZ = 500
@@ -20,7 +21,6 @@ _HIGHEST_PITCH_HZ = 500
 _APERIODIC_DB, _MASKED_DB, _SURELY_A_VOICE = -7.0, 8.0, 0.9
 _TASKS = {"vowel": "a held vowel", "speech": "running speech"}
 _RETRAIN = "or train on such recordings"
-_CLIPPED = "clipped (record it again at a lower gain, or further from the microphone)"
 _NOISY = f"too noisy (record in a quieter room or nearer the microphone, {_RETRAIN})"
 
 
@@ -36,7 +36,7 @@ class _Excess:
 
 
 _EXCESSES = {
-    "flatness_db": _Excess(lambda facts, _: -facts.channel.crest_db, 1.5, _CLIPPED),
+    "flatness_db": _Excess(lambda facts, _: -facts.channel.crest_db, 1.5, CLIPPED),
     "noise_db": _Excess(
         lambda facts, heard_hz: facts.channel.noise_db(heard_hz), 2.0, _NOISY, may_be_breath=True
     ),
@@ -78,10 +78,16 @@ class Limits:
     bandwidth_hz: float  # the least that a recording must really have
     voice: float = NOT_A_VOICE
     kbps: float = _USUAL_KBPS
-    plateau: float = _USUAL_PLATEAU
+    plateau: float = MOST_PLATEAU
     task: str | None = None
     bands_db: list[list[float]] | None = None  # the lowest and highest level of each band
     most: dict[str, Any] = field(default_factory=dict)  # of each of the `_EXCESSES`
+    clipping: float | None = None  # older checkpoints store none
+
+    @property
+    def most_clipping(self) -> float:
+        """Where none is stored, a widened plateau shows that training had clipped recordings."""
+        return self.clipping or (1.0 if self.plateau > MOST_PLATEAU else MOST_CLIPPING)
 
     @classmethod
     def usual(cls, heard_hz: int) -> Self:
@@ -118,11 +124,13 @@ class Limits:
             [[f.kbps or np.inf for f in g] for g in groups if any(f.kbps for f in g)], 0.05
         )
         plateaus = tail([[f.channel.plateau for f in g] for g in groups], 0.95)
+        clippings = tail([[f.clipping for f in g] for g in groups], 0.95)
         return cls(
             bandwidth_hz=min(_USUAL_BANDWIDTH_SHARE * heard_hz, 0.8 * min(widths)),
             voice=NOT_A_VOICE if is_voice else 0.0,
             kbps=min([_USUAL_KBPS, *(0.8 * rate for rate in rates if rate < np.inf)]),
-            plateau=max(_USUAL_PLATEAU, 1.5 * max(plateaus)),
+            plateau=max(MOST_PLATEAU, 1.5 * max(plateaus)),
+            clipping=max(MOST_CLIPPING, 1.5 * max(clippings)),
             task=task,
             most={
                 name: (most(excess.measure) + excess.margin).round(1).tolist()
@@ -147,6 +155,7 @@ class Limits:
             bandwidth_hz=min(self.bandwidth_hz, other.bandwidth_hz),
             kbps=min(self.kbps, other.kbps),
             plateau=max(self.plateau, other.plateau),
+            clipping=max(self.most_clipping, other.most_clipping),
             bands_db=bands,
             most=most,
         )
@@ -169,8 +178,10 @@ class Limits:
                 f"too compressed ({facts.codec} at {facts.kbps:.0f} kb/s; use the original "
                 f"recording, {_RETRAIN})"
             )
-        if channel.plateau > self.plateau:
-            return _CLIPPED
+        if facts.is_clipped(self.plateau, self.most_clipping):
+            return CLIPPED
+        if facts.has_dropouts:
+            return DROPOUTS
         heard = "speech" if facts.speech > 0.5 else "vowel"
         if self.task not in (None, heard) and max(facts.speech, 1 - facts.speech) > _OTHER_TASK:
             return f"wrong task (this is {_TASKS[heard]}; record {_TASKS[str(self.task)]})"
