@@ -18,20 +18,20 @@ def main(arguments: list[str]) -> int:
         "--pitch-range",
         nargs=2,
         type=float,
-        default=(75, 600),
         metavar=("LOW", "HIGH"),
-        help="in Hz; by default 75 600",
+        help="in Hz. The default is 75 600, or 40 300 or 200 1500 for a voice outside that range.",
     )
     options = parser.parse_intermixed_args(arguments)
-    low, high = options.pitch_range
-    require(30 <= low < high <= 2000, "--pitch-range takes two rising numbers from 30 to 2000.")
+    if options.pitch_range:
+        low, high = options.pitch_range
+        require(30 <= low < high <= 2000, "--pitch-range takes two rising numbers from 30 to 2000.")
 
     from voicedetect.clinical.praat import praat_version
     from voicedetect.clinical.visits import COLUMNS, measure_all
 
     print(f"Measuring with Praat {praat_version()}.", file=sys.stderr)
     recordings = read_recordings(options.sources)
-    rows = measure_all(recordings, (low, high))
+    rows = measure_all(recordings, options.pitch_range)
     printer = Printer([*COLUMNS, *carried(recordings), "status"], decimals=4)
     for row in rows:
         printer.print(row)

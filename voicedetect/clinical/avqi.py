@@ -7,11 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from voicedetect.clinical.praat import AMPLITUDE_RATIO, PERIODS, call, cpps, sound_of
+from voicedetect.clinical.praat import AMPLITUDE_RATIO, PERIODS, call, cpps_in_parts, sound_of
 
 LOWEST_RATE = 20_000  # its slope reaches 10 kHz
 _VOWEL_S, _WINDOW_S = 3.0, 0.03
 _LEAST_POWER, _MOST_CROSSINGS_HZ = 0.3, 3000
+_FIRST_CROSSING_S, _LAST_CROSSING_S = 0.0025, 0.0275
 _EMPTY_DB = 25
 _SLOPE = (0, 1000, 1000, 10000, "energy")
 
@@ -57,7 +58,7 @@ def _index(sound: Any) -> float:
     )
     return 2.8902 * (
         4.152
-        - 0.177 * cpps(sound)
+        - 0.177 * cpps_in_parts(sound)
         - 0.006 * _hnr(sound)
         - 0.037 * 100 * shimmer
         + 0.941 * shimmer_db
@@ -83,12 +84,26 @@ def _voiced(speech: Any) -> np.ndarray:
     loud = np.concatenate([stretch.values[0] for stretch in stretches])
     width = round(_WINDOW_S * speech.sampling_frequency)
     windows = loud[: max(0, len(loud) // width - 1) * width].reshape(-1, width)
-    middle = windows[:, width // 12 : -(width // 12)]
-    crossings_hz = np.diff(np.signbit(middle), axis=1).mean(1) * speech.sampling_frequency
+    crossings_hz = np.array([crossing_rate(w, speech.sampling_frequency) for w in windows])
     is_strong = np.square(windows).mean(1) > _LEAST_POWER * np.square(loud).mean()
     if not (kept := is_strong & (crossings_hz < _MOST_CROSSINGS_HZ)).any():
         raise Undefined("the speech has no voiced part")
     return windows[kept].ravel()
+
+
+def crossing_rate(window: np.ndarray, rate: float) -> float:
+    """Zero crossings per second in 30 ms of samples, as the published script counts them.
+
+    The count runs from the crossing nearest to 2.5 ms to the first at or after 27.5 ms. Without
+    such a last crossing the rate is infinite, so that the window is dropped.
+    """
+    at = np.flatnonzero(np.diff(window < 0))
+    # Praat places each sample in the middle of its period, and interpolates between samples.
+    times = (at + 0.5 + window[at] / (window[at] - window[at + 1])) / rate
+    if (last := np.searchsorted(times, _LAST_CROSSING_S)) == len(times):
+        return math.inf
+    first = np.abs(times - _FIRST_CROSSING_S).argmin()
+    return float((last - first) / (times[last] - times[first])) if last > first else math.inf
 
 
 def _lacks_its_top(sound: Any) -> bool:

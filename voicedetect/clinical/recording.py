@@ -1,20 +1,33 @@
 """A file's measures, at its own rate."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from voicedetect.audio import RATE
-from voicedetect.audio.decode import decode
-from voicedetect.audio.listener import listen
+from voicedetect.audio.decode import Audio, decode
+from voicedetect.audio.facts import Facts
+from voicedetect.audio.faults import CLIPPED, DROPOUTS, clipping
 from voicedetect.audio.prepare import check_usable, voice_span
-from voicedetect.clinical.praat import PITCH_RANGE_HZ, measure_sound, sound_of
+from voicedetect.clinical.pitch_range import PitchRange, choose_pitch_range
+from voicedetect.clinical.praat import (
+    CPPS_RATE,
+    MEASURES,
+    cpps_in_parts,
+    measure_periods,
+    sound_of,
+)
 from voicedetect.errors import UnusableAudio
 
 MAX_SECONDS = 600
 _LONG_SILENCE_S = 0.5
-_CPPS_RATE = 10_000
+_SPOILT_BY = {
+    CLIPPED: ["shimmer_percent", "shimmer_db"],
+    DROPOUTS: [name for name in MEASURES if name != "f0_hz"],
+}
 
 
 @dataclass(frozen=True)
@@ -23,41 +36,70 @@ class Measured:
     sound: Any  # the stretch that was measured, as Praat holds it
     start_s: float
     end_s: float
+    pitch_floor_hz: float
+    pitch_ceiling_hz: float
     kind: str  # "vowel" or "speech"
+    faults: list[str]  # of the recording, in the words of `predict`
     remark: str
 
     @property
     def status(self) -> str:
-        lacking = [name for name, value in self.values.items() if math.isnan(value)]
-        reason = "no pitch" if "f0_hz" in lacking else "too few regular periods"
-        return f"{reason} (so no {', '.join(lacking)})" if lacking else "ok"
+        """Either "ok", or why each empty measure is empty."""
+        reasons = [f"{fault}, so no {', '.join(_SPOILT_BY[fault])}" for fault in self.faults]
+        spoilt = {name for fault in self.faults for name in _SPOILT_BY[fault]}
+        if lacking := [n for n in MEASURES if math.isnan(self.values[n]) and n not in spoilt]:
+            reason = "no pitch" if "f0_hz" in lacking else "too few regular periods"
+            reasons.append(f"{reason} (so no {', '.join(lacking)})")
+        return "; ".join(reasons) or "ok"
 
 
-def measure_file(path: Path, pitch_range_hz: tuple[float, float] = PITCH_RANGE_HZ) -> Measured:
-    """Of all of it, as in Praat, but for a long silence at either end, which would lower CPPS."""
+def measure_file(path: Path, pitch_range_hz: PitchRange | None = None) -> Measured:
+    """Measures a file without its DC offset, and without a long silence at either end.
+
+    Without `pitch_range_hz`, the range is chosen to fit the voice. A measure that clipping or
+    dropouts would spoil is NaN.
+    """
     audio = decode(path)
-    if (seconds := len(audio.samples) / RATE) > MAX_SECONDS:
+    if len(audio.samples) / RATE > MAX_SECONDS:
         raise UnusableAudio(
             f"over {MAX_SECONDS // 60} minutes (choose a stretch with #t=START,END after the path)"
         )
-    voice, speech = listen(check_usable(audio.samples))
+    facts = Facts.measure(check_usable(audio.samples), audio.codec, audio.kbps)
+    sound, start_s, end_s = _stretch(path, audio)
+    # Resampling rounds off the narrowest flat peaks, and those spoil shimmer too.
+    at_own_rate = clipping(sound.values[0].astype(np.float32), audio.source_rate)
+    facts = replace(facts, clipping=max(facts.clipping, at_own_rate))
+    floor, ceiling = pitch_range_hz or choose_pitch_range(sound)
+    values = {"cpps_db": cpps_in_parts(sound)} | measure_periods(sound, (floor, ceiling))
+    found = {CLIPPED: facts.is_clipped(), DROPOUTS: facts.has_dropouts}
+    faults = [fault for fault, is_found in found.items() if is_found]
+    values |= {name: math.nan for fault in faults for name in _SPOILT_BY[fault]}
+    kind = "speech" if facts.speech > 0.5 else "vowel"
+    return Measured(
+        values, sound, start_s, end_s, floor, ceiling, kind, faults, _remark(audio, facts)
+    )
+
+
+def _stretch(path: Path, audio: Audio) -> tuple[Any, float, float]:
+    """The Praat sound to measure, with its start and end in seconds."""
     span, rate = voice_span(audio.samples), audio.source_rate
     samples = audio.samples if rate == RATE else decode(path, own_rate=True).samples
-    first = round(span.start / RATE * rate) if span.start / RATE > _LONG_SILENCE_S else 0
-    is_long = seconds - span.stop / RATE > _LONG_SILENCE_S
-    last = round(span.stop / RATE * rate) if is_long else len(samples)
-    remarks = [
-        audio.remark,
-        "this may be no voice" * (voice < 0.5),
-        f"{audio.codec} is lossy, which alters these measures" * audio.lossy,
-        f"CPPS at under {_CPPS_RATE} Hz does not compare with others" * (rate < _CPPS_RATE),
-    ]
+    start, stop = (round(at / RATE * rate) for at in (span.start, span.stop))
+    # A long silence would lower CPPS.
+    first = start if start / rate > _LONG_SILENCE_S else 0
+    last = stop if (len(samples) - stop) / rate > _LONG_SILENCE_S else len(samples)
     sound = sound_of(samples[first:last], rate)
-    return Measured(
-        measure_sound(sound, pitch_range_hz),
-        sound,
-        first / rate,
-        last / rate,
-        "speech" if speech > 0.5 else "vowel",
-        "; ".join(filter(None, remarks)),
-    )
+    # Praat counts an offset as part of each period's amplitude, which changes shimmer.
+    sound.values[0] -= samples[start:stop].mean(dtype=np.float64)
+    return sound, first / rate, last / rate
+
+
+def _remark(audio: Audio, facts: Facts) -> str:
+    remarks = [audio.remark] if audio.remark else []
+    if facts.voice < 0.5:
+        remarks.append("this may be no voice")
+    if audio.lossy:
+        remarks.append(f"{audio.codec} is lossy, which alters these measures")
+    if audio.source_rate < CPPS_RATE:
+        remarks.append(f"CPPS at under {CPPS_RATE} Hz does not compare with others")
+    return "; ".join(remarks)

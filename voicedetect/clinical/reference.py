@@ -15,13 +15,14 @@ from voicedetect.storage.cache import Cache, read_record, write_record
 
 QUANTILES = (0.05, 0.5, 0.95)
 _SPEAKERS, _FEWEST = 100, 5
+_MEASURES_VERSION = 2  # raise when `measure_file` gives other values
 
 
 def reference_ranges(table: pd.DataFrame, groups: pd.Series, cache: Cache) -> dict[str, Any]:
     """By group: its `speakers` and each measure's `QUANTILES`, from a sample of one task."""
     drawn = table.assign(group=groups).sort_values("digest").drop_duplicates(["group", "speaker"])
     drawn = drawn.groupby("group").head(max(_SPEAKERS // groups.nunique(), 4 * _FEWEST))
-    folder = cache.subfolder("facts") / f"praat-{praat_version()}-{VERSION}"
+    folder = cache.subfolder("facts") / f"praat-{praat_version()}-{VERSION}-{_MEASURES_VERSION}"
     rows = []
     for row in progress(list(drawn.itertuples()), "clinical measures", unit="file"):
         with suppress(UnusableAudio):

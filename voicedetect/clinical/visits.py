@@ -6,21 +6,26 @@ from collections.abc import Sequence
 from typing import Any
 
 from voicedetect.clinical.avqi import Undefined, avqi
-from voicedetect.clinical.praat import MEASURES, PITCH_RANGE_HZ
+from voicedetect.clinical.pitch_range import PitchRange
+from voicedetect.clinical.praat import MEASURES
 from voicedetect.clinical.recording import Measured, measure_file
 from voicedetect.corpora.listing import Listed
 from voicedetect.corpora.sheets import plain
 from voicedetect.errors import UnusableAudio
 from voicedetect.progress import progress
 
-COLUMNS = ["path", *MEASURES, "avqi", "kind", "start_s", "end_s", "avqi_status", "remark"]
+_ABOUT = ("kind", "start_s", "end_s", "pitch_floor_hz", "pitch_ceiling_hz")
+COLUMNS = ["path", *MEASURES, "avqi", *_ABOUT, "avqi_status", "remark"]
 _OTHER_VOWELS = {"e", "i", "o", "u"}
 
 
 def measure_all(
-    recordings: Sequence[Listed], pitch_range_hz: tuple[float, float] = PITCH_RANGE_HZ
+    recordings: Sequence[Listed], pitch_range_hz: PitchRange | None = None
 ) -> list[dict[str, Any]]:
-    """A row for each, in their order. A row without `kind` is of an unusable file."""
+    """A row for each, in their order. A row without `kind` is of an unusable file.
+
+    Without `pitch_range_hz`, the range is chosen for each recording.
+    """
     visits, rows = defaultdict(list), dict[int, dict[str, Any]]()
     for at, recording in enumerate(recordings):
         about = recording.about
@@ -35,7 +40,7 @@ def measure_all(
             except UnusableAudio as problem:
                 row["status"] = str(problem)
                 continue
-            told = ("kind", "start_s", "end_s", "remark", "status")
+            told = (*_ABOUT, "remark", "status")
             row |= measured.values | {name: getattr(measured, name) for name in told}
             heard.append((recording.about.get("task", ""), measured))
         index = _avqi_of(heard)
@@ -46,9 +51,9 @@ def measure_all(
 
 def _avqi_of(heard: list[tuple[str, Measured]]) -> dict[str, Any]:
     """The first /a/ is used, and all the speech."""
-    speech = [own.sound for _, own in heard if own.kind == "speech"]
+    speech = [own for _, own in heard if own.kind == "speech"]
     vowels = [
-        own.sound
+        own
         for task, own in sorted(heard, key=lambda pair: plain(pair[0]) != "a")
         if own.kind == "vowel"
         and not _OTHER_VOWELS & {plain(word) for word in task.replace("_", " ").split()}
@@ -56,6 +61,8 @@ def _avqi_of(heard: list[tuple[str, Measured]]) -> dict[str, Any]:
     try:
         if not (vowels and speech):
             raise Undefined("needs a manifest's visit with both /a/ and speech")
-        return {"avqi": avqi(vowels[0], speech), "avqi_status": "ok"}
+        if faults := [fault for own in (vowels[0], *speech) for fault in own.faults]:
+            raise Undefined(faults[0])
+        return {"avqi": avqi(vowels[0].sound, [own.sound for own in speech]), "avqi_status": "ok"}
     except Undefined as reason:
         return {"avqi": math.nan, "avqi_status": str(reason)}

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from torch import Tensor
 
 from voicedetect.audio import FULL_BAND_HZ, RATE
-from voicedetect.clinical.praat import MEASURES, cpps, measure_sound, praat_version, sound_of
+from voicedetect.clinical.praat import MEASURES, cpps, measure_periods, praat_version, sound_of
 from voicedetect.errors import require
 from voicedetect.frontends.base import FrontEnd, Output
 
@@ -49,7 +49,9 @@ class Clinical(FrontEnd):
 
     def _values(self, waveform: Tensor) -> list[float]:
         sound = sound_of(waveform.numpy(force=True), RATE)
-        values = {"cpps_db": cpps(sound)} if self.measures == ["cpps_db"] else measure_sound(sound)
+        # Always Praat's standard pitch range, with which every stored detector was trained.
+        values = {} if self.measures == ["cpps_db"] else measure_periods(sound)
+        values["cpps_db"] = cpps(sound)
         return [
             _APERIODIC.get(m, 0.0) if math.isnan(values[m]) else values[m] for m in self.measures
         ]
