@@ -16,6 +16,9 @@ from voicedetect.audio.decode import decode
 from voicedetect.experiment import configs
 from voicedetect.experiment.workspace import Workspace
 from voicedetect.protocol.targets.pathology import Pathology
+from voicedetect.results.comparisons import compare_all
+from voicedetect.results.folder import StudyResults
+from voicedetect.results.system_result import SystemResult
 
 ROOT = Path(__file__).parents[1]
 TARGET = Pathology()
@@ -69,6 +72,21 @@ def scored(labels, scores, **columns):
             **columns,
         }
     )
+
+
+def study_of(target, *tables):
+    """Each table of predictions as a system, named by its place."""
+    systems = []
+    for name, table in enumerate(tables):
+        ones = {fold: (own, np.ones((1, len(own)))) for fold, own in table.groupby("fold")}
+        metrics = {fold: target.measure_resamples(*own) for fold, own in ones.items()}
+        by_fold = pd.DataFrame.from_dict(metrics, orient="index").map(lambda values: values[0])
+        systems.append(SystemResult(str(name), "", {}, by_fold, table.assign(row=table.index)))
+    return StudyResults({}, set(), target, systems, [])
+
+
+def compared(target, first, second):
+    return next(compare_all(study_of(target, first, second)).itertuples())
 
 
 def jobs_of(*settings):

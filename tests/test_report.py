@@ -1,9 +1,10 @@
 import csv
 import re
 
+import numpy as np
 import pandas as pd
 import pytest
-from helpers import in_chromium, write_manifest
+from helpers import in_chromium, predictions_in, write_manifest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -22,7 +23,7 @@ def out(voices, tmp_path_factory):
         label=["pathological" if i else "healthy" for i in ill],
         age=25 + 40 * ill + voices.index % 5,
         speaker=[*HOSTILE, *voices["speaker"][4:]],
-        diagnosis=[HOSTILE[at % 4] if i else "" for at, i in enumerate(ill)],
+        diagnosis=[", ".join(HOSTILE) if i else "" for i in ill],
     )
     data = write_manifest(folder / "my.csv", table)
     assert (
@@ -103,3 +104,35 @@ def test_people_read_names_and_no_digests(out):
     for file in out.glob("tables/*.tex"):
         assert not re.search(r"mfcc-\w+-[0-9a-f]{8}", file.read_text(encoding="utf-8"))
     assert "mfcc + svm &" in next(out.glob("tables/ranking-*.tex")).read_text(encoding="utf-8")
+
+
+def test_one_answer_is_noticed_when_each_fold_has_its_own(train, monkeypatch):
+    answers = iter([-1, 1])
+    monkeypatch.setattr(
+        "voicedetect.models.stack._shares", lambda s, *_: (next(answers), np.zeros(s.shape[1]))
+    )
+    result = train("feature=mfcc", "model=stack", "fold=each")
+    assert predictions_in(result.folder)["prediction"].nunique() == 2
+    assert "One answer for everyone: mfcc + stack" in result.out
+
+
+@pytest.mark.parametrize("dated", [False, True])
+def test_the_methods_speak_of_earliest_visits_only_where_some_were_chosen(
+    train, run, voices, tmp_path, dated
+):
+    table = voices[["path", "speaker", "label"]].copy()
+    table.loc[2, "speaker"] = table["speaker"][0]
+    if dated:
+        table["date"] = [f"2020-01-{day + 1:02}" for day in table.index]
+    table.to_csv(file := tmp_path / "my.csv", index=False)
+    folder = train("data=manifest", f"data.path={file}", "feature=mfcc", "model=svm").folder
+    run("report", folder)
+    assert ("earliest visit" in (folder / "report.html").read_text(encoding="utf-8")) == dated
+
+
+def test_the_summary_says_which_rating_each_row_is_of(train, voices, tmp_path):
+    data = write_manifest(tmp_path / "my.csv", voices.assign(strain=voices["severity"] / 2))
+    sweep = ["target=rating", "target.column=severity,strain", "feature=mfcc", "model=svm"]
+    summary = pd.read_csv(train(*data, *sweep).folder / "summary.csv").query("feature == 'mfcc'")
+    errors = summary.set_index("target")["mae"]
+    assert errors["severity"] == pytest.approx(2 * errors["strain"])

@@ -1,7 +1,6 @@
 import numpy as np
-import pandas as pd
 import pytest
-from helpers import TARGET, scored
+from helpers import TARGET, compared, scored, study_of
 from hypothesis import assume, given
 from hypothesis import strategies as st
 from scipy import optimize, stats
@@ -10,7 +9,7 @@ from sklearn import metrics as sk
 from voicedetect.audio.conditions import Channel
 from voicedetect.audio.facts import Facts
 from voicedetect.protocol.targets.rates import from_ranking, from_roc, weighted_roc
-from voicedetect.results.comparisons import holm, paired_tests
+from voicedetect.results.comparisons import UNCLEAR, compare_all, holm
 from voicedetect.results.controls import control_predictions
 from voicedetect.results.intervals import bootstrap, wilson
 
@@ -122,25 +121,44 @@ def test_intervals_cover_on_small_and_unbalanced_cohorts(healthy, patients, repe
     assert min(covered.values()) >= 0.89, covered
 
 
-def outcomes_of(right, repeats=1):
-    table = scored(np.arange(len(right)) % 2, right).assign(merit=np.array(right, bool))
+def answers_that_are(right, repeats=1):
+    ill = np.arange(len(right)) % 2
+    table = scored(ill, ill == np.array(right))
     return table.loc[table.index.repeat(repeats)].reset_index(drop=True)
 
 
 @pytest.mark.parametrize("repeats", [1, 4])
 def test_paired_test_is_mcnemars_and_counts_speakers_not_recordings(repeats):
     first, second = [1] * 20 + [0] * 8 + [1] * 72, [0] * 20 + [1] * 80
-    ours, theirs = outcomes_of(first, repeats), outcomes_of(second, repeats)
-    others = pd.DataFrame({"itself": ours["merit"], "other": theirs["merit"]})[::-1]
-    same, test = paired_tests(ours, others).values()
+    ours, theirs = answers_that_are(first, repeats), answers_that_are(second, repeats)
+    same, test = (compared(TARGET, ours, other) for other in (ours, theirs[::-1]))
     assert (same.difference, same.p) == (0, 1)
     assert test.difference == pytest.approx(0.12)
     assert test.p == pytest.approx(stats.chi2.sf((20 - 8 - 1) ** 2 / 28, 1))
-    assert test.low < 0.12 < test.high
+    assert 0 < test.low < 0.12 < test.high
+
+
+def test_a_difference_its_interval_its_p_value_and_its_verdict_agree():
+    random, verdicts = np.random.default_rng(0), []
+    ill, folds = np.arange(70) % 2, random.integers(0, 3, 70)  # of unequal sizes
+    for _ in range(30):
+        gaps = (0, 0.5, 1, 1.5)
+        tables = [scored(ill, stats.norm.cdf(random.normal(g * (2 * ill - 1)))) for g in gaps]
+        study = study_of(TARGET, *(table.assign(fold=folds) for table in tables))
+        rows, shown = compare_all(study), {s.name: s.mean(TARGET.headline) for s in study.systems}
+        is_clear = rows["verdict"] != UNCLEAR
+        assert is_clear.equals((rows["low"] > 0) | (rows["high"] < 0))
+        assert is_clear.equals(rows["p_holm"] < 0.05)
+        np.testing.assert_allclose(
+            rows["difference"], rows["system"].map(shown) - rows["against"].map(shown), atol=1e-9
+        )
+        verdicts += zip(is_clear, rows["p"] < 0.05, strict=True)
+    assert set(verdicts) == {(True, True), (False, True), (False, False)}
 
 
 def test_holm():
-    np.testing.assert_allclose(holm([0.01, 0.04, 0.03, 0.6]), [0.04, 0.09, 0.09, 0.6])
+    p = np.array([0.01, 0.04, 0.03, 0.6])
+    np.testing.assert_allclose(p * holm(p), [0.04, 0.09, 0.09, 0.6])
 
 
 def test_controls_find_batches_of_dates_and_not_noise():

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
-from helpers import DEVICE_GAP, predictions_in, write_manifest
+from helpers import DEVICE_GAP, compared, predictions_in, write_manifest
 from hypothesis import assume, given
 from hypothesis import strategies as st
 from own_parts import Perceptron
@@ -28,7 +28,6 @@ from voicedetect.models.svm import SVM
 from voicedetect.models.trees import AdaBoost, RandomForest
 from voicedetect.protocol.targets.classes import Classes
 from voicedetect.protocol.targets.rating import Rating
-from voicedetect.results.comparisons import paired_tests
 from voicedetect.results.intervals import bootstrap
 from voicedetect.storage.cache import Cache
 
@@ -102,28 +101,31 @@ def test_a_correlations_interval_covers(speakers):
     assert 0.91 <= covered / 200 <= 0.995
 
 
-def test_the_paired_test_of_correlations_keeps_its_level_and_has_power():
+@pytest.mark.parametrize(("folds", "power"), [(1, 70), (8, 30)])
+def test_the_paired_test_of_correlations_keeps_its_level_and_has_power(folds, power):
     random, rejected = np.random.default_rng(0), {0.6: 0, 1.2: 0}
-    for spread in [*rejected] * 200:
+    for spread in [*rejected] * 100:
         truth, first, second = random.normal(size=(3, 80))
-        tables = [rated(truth, truth + error) for error in (0.6 * first, spread * second)]
-        merits = [table.assign(label="rated", merit=Rating().merits(table)) for table in tables]
-        rejected[spread] += paired_tests(merits[0], merits[1][["merit"]])["merit"].p < 0.05
-    assert rejected[0.6] <= 16
-    assert rejected[1.2] >= 140
+        errors, fold = (0.6 * first, spread * second), np.arange(80) % folds
+        rejected[spread] += (
+            compared(Rating(), *(rated(truth, truth + e, fold=fold) for e in errors)).p < 0.05
+        )
+    assert rejected[0.6] <= 8
+    assert rejected[1.2] >= power
 
 
-def test_a_predictions_interval_covers_mild_and_severe_voices_and_stays_in_the_scale():
-    def drawn(count):
-        said = random.uniform(5, 95, count)
-        return rated((said + random.normal(0, 2 + said / 8)).clip(0, 100), said, score=said)
-
-    random, target = np.random.default_rng(0), Rating(scale=[0, 100])
-    rule, new = target.fit_rule(drawn(600), {}), drawn(4000)
-    new = new.assign(**target.answers(new[["score"]].to_numpy(), rule))
-    assert (new["low"].min(), new["high"].max()) == (0, 100)
-    for part in (new[new["score"] < 30], new[new["score"] > 60]):
-        assert 0.85 < target.measure(part)["coverage"] < 0.95
+def test_correlations_are_compared_as_they_are_shown_within_folds():
+    """Pooled over folds, each model's own offset would reverse the sign."""
+    random, fold = np.random.default_rng(0), np.arange(60) % 3
+    truth, error, other = random.normal(size=(3, 60))
+    truth += fold
+    tables = [rated(truth, said, fold=fold) for said in (truth + error - 9 * fold, other)]
+    shown = [
+        np.mean([stats.pearsonr(truth[fold == k], t["prediction"][fold == k])[0] for k in range(3)])
+        for t in tables
+    ]
+    assert stats.pearsonr(truth, tables[0]["prediction"])[0] < 0 < shown[0]
+    assert compared(Rating(), *tables).difference == pytest.approx(shown[0] - shown[1])
 
 
 @pytest.mark.parametrize(
@@ -241,11 +243,11 @@ def test_a_rating_from_the_table_to_the_report(train, run, clinic, tmp_path):
 
 def test_the_scale_comes_from_training_speakers_alone(clinic, tmp_path):
     table = clinic[:30].assign(fold=np.arange(30) % 2)
-    table.loc[0, "severity"] = 900
+    table.loc[0, "severity"] = 150
     vd.cross_validate(table, feature="quality", settings=RATING, out=tmp_path)
     scales = [vd.Detector.load(f).target.scale for f in sorted(tmp_path.glob("*/fold*/model.ckpt"))]
     assert scales[0][1] <= 100 < scales[1][1]
-    with pytest.raises(UserError, match="outside target.scale: 900"):
+    with pytest.raises(UserError, match="outside target.scale: 150"):
         vd.fit(table, feature="quality", settings=RATING | {"target.scale": [0, 100]})
     with pytest.raises(UserError, match="must hold numbers, and has '=well'"):
         vd.fit(table, feature="quality", settings=RATING | {"target.column": "kind"})
@@ -262,7 +264,7 @@ def test_classes_from_the_table_to_the_report(train, run, clinic, tmp_path):
     for counted in (
         "1 (no label)",
         "1 (several values",
-        "2 (in a class too small for the folds: rare)",
+        "2 (in a class too small for the folds)",
     ):
         assert counted in result.err
     assert "Most often taken for" in result.out

@@ -19,7 +19,7 @@ _CORPORA = {
     "manifest": "a manifest of recordings",
 }
 _COHORTS = {
-    "balanced": "equal numbers of speakers in each class, at their earliest visit",
+    "balanced": "equal numbers of speakers in each class",
     "balanced_sex": "equal numbers of speakers in each class within each sex",
     "matched": "speakers matched between the classes on sex and five-year age band",
     "all": "every usable recording",
@@ -33,12 +33,14 @@ def methods_paragraph(summary: Summary) -> str:
     controls = [c.name.removeprefix(CONTROL_PREFIX) for c in summary.results.controls]
     versions = sorted({record["environment"]["versions"]["voicedetect"] for record in records})
     target, within, line = summary.target, "", "ridge"
-    test = "a z-test on each speaker's influence"
+    test = "a jackknife z-test by speaker"
     if not target.numeric:
         within, test, line = " within each class", "McNemar's test summed by speaker", "logistic"
+    has_later_visits = any("earliest visit" in reason for reason in study["left_out"])
+    visit = ", each at their earliest visit" if has_later_visits else ""
     sentences = [
         f"From {_CORPORA.get(study['corpus'], study['corpus'])}{task} we took "
-        f"{_COHORTS[study['cohort']]}: {wording.count_speakers(study)} with "
+        f"{_COHORTS[study['cohort']]}{visit}: {wording.count_speakers(study)} with "
         f"{sum(study['recordings'].values())} recordings.",
         f"The target was {study.get('column')}." * bool(study.get("column")),
         *wording.describe_left_out(study["left_out"]),

@@ -1,14 +1,14 @@
-"""Paired tests of the target's headline, with the speaker as the unit."""
+"""Paired tests of the target's ranking metric, with the speaker as the unit."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from itertools import combinations, product
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from scipy.sparse import csr_array
-from scipy.special import erfc
+from scipy.special import ndtr, ndtri
 
 from voicedetect.protocol.targets.base import Target
 from voicedetect.results.folder import StudyResults
@@ -20,76 +20,112 @@ AHEAD, BEHIND, UNCLEAR = "ahead", "behind", "no clear difference"
 
 
 class PairedTest(NamedTuple):
+    """A z-test with a continuity correction. For right and wrong answers, it is McNemar's test."""
+
     speakers: int
     difference: float
-    low: float
-    high: float
-    p: float
+    standard_error: float  # if there were no true difference
+    continuity: float
+
+    @property
+    def p(self) -> float:
+        excess = max(0.0, abs(self.difference) - self.continuity)
+        return float(2 * ndtr(-excess / max(self.standard_error, 1e-12)))
+
+    def interval(self, alpha: float) -> tuple[float, float]:
+        """The confidence interval, which excludes 0 exactly if `p` is under `alpha`."""
+        reach = self.continuity - ndtri(alpha / 2) * self.standard_error
+        return self.difference - reach, self.difference + reach
 
 
 def compare_all(results: StudyResults) -> pd.DataFrame:
-    """Two families, each corrected by itself: systems in pairs, and systems against controls."""
-    outcomes = {r.name: _outcomes(r, results.target) for r in results.systems + results.controls}
+    """A row for each pair of systems, and for each system and control.
+
+    Holm's correction is applied to each of these two families. A row's interval is widened by the
+    same correction, so it excludes 0 exactly if the verdict is clear.
+    """
+    everyone = results.systems + results.controls
+    terms = {result.name: metric_terms(result, results.target) for result in everyone}
     systems, controls = ([r.name for r in group] for group in (results.systems, results.controls))
     by_recordings = defaultdict(list)
-    for name, table in outcomes.items():
+    for name, table in terms.items():
         by_recordings[tuple(table.index)].append(name)
-    merits = [
-        pd.DataFrame({name: outcomes[name]["merit"] for name in names})
+    side_by_side = [
+        [pd.DataFrame({name: terms[name][c] for name in names}) for c in ("term", "weight")]
         for names in by_recordings.values()
     ]
     tests = {
         (first, second): test
         for first in systems
-        for others in merits
-        for second, test in paired_tests(outcomes[first], others).items()
+        for others in side_by_side
+        for second, test in paired_tests(terms[first], *others).items()
     }
     rows = []
     for pairs in (combinations(systems, 2), product(systems, controls)):
         family = [pair for pair in pairs if pair in tests]
-        for pair, p_holm in zip(family, holm(tests[pair].p for pair in family), strict=True):
-            direction = AHEAD if tests[pair].difference > 0 else BEHIND
-            rows.append((*pair, *tests[pair], p_holm, direction if p_holm < ALPHA else UNCLEAR))
+        rows += [
+            (*pair, *figures)
+            for pair, figures in zip(family, _corrected([tests[p] for p in family]), strict=True)
+        ]
     return pd.DataFrame(rows, columns=COLUMNS)
 
 
-def paired_tests(first: pd.DataFrame, others: pd.DataFrame) -> dict[str, PairedTest]:
-    """McNemar's test with a continuity correction, summed by speaker, on shared recordings.
+def metric_terms(result: SystemResult, target: Target) -> pd.DataFrame:
+    """Splits a system's ranking metric, as the summary shows it, into a term per recording.
 
-    Both tables are indexed by recording. The first has `speaker`, `label` and `merit`, and the
-    second a column of merits for each other system. For a rating, whose merits are its influences
-    on r, this is a z-test.
+    The table is indexed by recording, and has `speaker`, `term` and `weight`. The metric is the
+    sum of the terms over the sum of the weights. Each fold of each run counts alike.
     """
-    places = others.index.get_indexer(first.index)
+    table = result.by_split()
+    folds, classes = (
+        pd.factorize(own)[0] for own in (table["fold"], target.groups(table["label"]))
+    )
+    sizes = np.zeros((folds.max() + 1, classes.max() + 1))
+    np.add.at(sizes, (folds, classes), 1)
+    weights = 1 / (sizes[folds, classes] * np.count_nonzero(sizes, axis=1)[folds])
+    terms = pd.DataFrame({"term": weights * target.merits(table, folds), "weight": weights})
+    speakers = table["speaker"].groupby(table["row"], sort=False).first()
+    return terms.groupby(table["row"], sort=False).sum().assign(speaker=speakers)
+
+
+def paired_tests(
+    first: pd.DataFrame, terms: pd.DataFrame, weights: pd.DataFrame
+) -> dict[str, PairedTest]:
+    """Tests one system against several, on the recordings that they share.
+
+    `first` comes from `metric_terms`. `terms` and `weights` have those columns of the other
+    systems, under each system's name.
+    """
+    places = terms.index.get_indexer(first.index)
     if (shared := first[places >= 0]).empty:
         return {}
-    label, speaker = (pd.factorize(shared[column])[0] for column in ("label", "speaker"))
-    sizes, each = np.bincount(label), np.arange(len(label))
-    gains = shared["merit"].to_numpy(float)[:, None] - others.to_numpy(float)[places[places >= 0]]
-    summing = csr_array((1 / (len(sizes) * sizes[label]), (speaker, each)))
-    by_speaker, class_means = summing @ gains, csr_array((1 / sizes[label], (label, each))) @ gains
-    differences, changes = by_speaker.sum(0), np.abs(by_speaker)
-    least = changes.min(0, where=changes > 1e-12, initial=np.inf)
-    z = (np.abs(differences) - least).clip(0) / np.linalg.norm(changes, axis=0).clip(1e-12)
-    reach = 1.96 * np.linalg.norm(summing @ (gains - class_means[label]), axis=0)
-    figures = np.stack([differences, differences - reach, differences + reach, erfc(z / 2**0.5)], 1)
+    theirs, totals = (table.to_numpy(float)[places[places >= 0]] for table in (terms, weights))
+    ours = shared["term"].to_numpy() / shared["weight"].sum()
+    speaker = pd.factorize(shared["speaker"])[0]
+    summing = csr_array((np.ones(len(speaker)), (speaker, np.arange(len(speaker)))))
+    gains = summing @ (ours[:, None] - theirs / totals.sum(0))
+    gains[np.abs(gains) < 1e-12] = 0  # rounding
+    smallest = np.abs(gains).min(0, where=gains != 0, initial=np.inf)
+    figures = [gains.sum(0), np.linalg.norm(gains, axis=0), np.nan_to_num(smallest, posinf=0)]
     return {
-        name: PairedTest(len(by_speaker), *own)
-        for name, own in zip(others, figures.tolist(), strict=True)
+        name: PairedTest(len(gains), *own)
+        for name, own in zip(terms, np.stack(figures, 1).tolist(), strict=True)
     }
 
 
 def holm(p_values: Iterable[float]) -> np.ndarray:
-    values = np.array(list(p_values))
+    """The factor by which Holm's correction multiplies each p value."""
+    values = np.array(list(p_values)).clip(1e-300)
     order = np.argsort(values)
-    adjusted = np.empty(len(values))
-    adjusted[order] = np.maximum.accumulate(values[order] * np.arange(len(values), 0, -1))
-    return adjusted.clip(max=1)
+    corrected = np.empty(len(values))
+    corrected[order] = np.maximum.accumulate(values[order] * np.arange(len(values), 0, -1))
+    return corrected / values
 
 
-def _outcomes(result: SystemResult, target: Target) -> pd.DataFrame:
-    """With the mean merit over runs."""
-    runs = [run.predictions for run in result.each_run]
-    table = pd.concat(own.assign(merit=target.merits(own)) for own in runs)
-    by_row = table.assign(label=target.groups(table["label"])).groupby("row", sort=False)
-    return by_row[["speaker", "label"]].first().assign(merit=by_row["merit"].mean())
+def _corrected(family: Sequence[PairedTest]) -> list[tuple[object, ...]]:
+    p_values, rows = [test.p for test in family], list[tuple[object, ...]]()
+    for test, p, factor in zip(family, p_values, holm(p_values), strict=True):
+        low, high = test.interval(ALPHA / factor)
+        verdict = UNCLEAR if p * factor >= ALPHA else AHEAD if test.difference > 0 else BEHIND
+        rows.append((test.speakers, test.difference, low, high, p, min(1, p * factor), verdict))
+    return rows

@@ -40,7 +40,7 @@ _KEYS = {
 }
 _OF_THE_SYSTEM = [
     *("feature", "model", "folds", "missing_folds", "name", "variant", "mp3_kbps", "speakers"),
-    *("corpus", "task", "cohort", "synthetic", "picked_on_test", "runs"),
+    *("target", "corpus", "task", "cohort", "synthetic", "picked_on_test", "runs"),
 ]
 # Each file's table, and the start of its header.
 _FILES = {
@@ -162,6 +162,7 @@ def ranking(results: StudyResults) -> pd.DataFrame:
             "speakers": predictions["speaker"].nunique(),
             "recordings": predictions["row"].nunique(),
             "refused": refused,
+            "target": target.column or "pathology",
             **{key: study[key] for key in ("corpus", "task", "cohort", "synthetic")},
             "picked_on_test": not rows and len(contenders(results)) > 1,
             "runs": runs,

@@ -123,11 +123,7 @@ def cautions(summary: Summary) -> list[str]:
             {int(fold) for folds in partial["missing_folds"] for fold in folds.split()}
         )
         lines.append(f"Missing fold {some_of(missing)}: {_who(partial['system'], titles)}.")
-    if constant := [
-        s.name
-        for s in systems
-        if s.predictions["prediction"].nunique() == 1 < s.predictions["label"].nunique()
-    ]:
+    if constant := [system.name for system in systems if _gives_one_answer(system)]:
         lines.append(f"One answer for everyone: {_who(pd.Series(constant), titles)}.")
     if (count := len(contenders(summary.results))) > 1:
         lines.append(
@@ -164,6 +160,17 @@ def cautions(summary: Summary) -> list[str]:
     if not controlled and "evaluation" in systems[0].record:
         return [*lines, "There are no controls: they need at least 5 speakers of each class."]
     return lines + uncontrolled([*controlled, str(target.column).lower()])
+
+
+def _gives_one_answer(system: SystemResult) -> bool:
+    """Whether most of its fitted models give everyone one answer, which may differ among them."""
+    table = system.by_split()
+    answers = ["label", "prediction"]
+    counts = table.groupby(list(table.filter(["fold", "task"])))[answers].nunique()
+    telling = counts[counts["label"] > 1]
+    if telling.empty:  # such as sites with one class each
+        return table["prediction"].nunique() == 1 < table["label"].nunique()
+    return bool((telling["prediction"] == 1).mean() > 0.5)
 
 
 def _of_fits(systems: list[SystemResult], titles: dict[str, str]) -> list[str]:

@@ -17,6 +17,21 @@ def agreement(truth: np.ndarray, said: np.ndarray, shares: np.ndarray) -> dict[s
     }
 
 
+def pearson_pseudo_values(pairs: np.ndarray) -> np.ndarray:
+    """The jackknife's pseudo-values of Pearson's r for (n, 2) pairs, moved to have r as their mean.
+
+    Their spread gives the standard error of r. An undefined r counts as 0.
+    """
+    if not np.ptp(pairs, axis=0).all():
+        return np.zeros(len(pairs))
+    n, (x, y) = len(pairs), ((pairs - pairs.mean(0)) / pairs.std(0)).T
+    r = np.mean(x * y)
+    # The sums of products and of squares, with each pair left out in turn.
+    xy, xx, yy = (own.sum() - own * n / (n - 1) for own in (x * y, x * x, y * y))
+    left_out = np.nan_to_num(ratio(xy, np.sqrt((xx * yy).clip(0)) * (np.minimum(xx, yy) > 1e-9)))
+    return r + (n - 1) * (left_out.mean() - left_out)
+
+
 def _moments(first: np.ndarray, second: np.ndarray, shares: np.ndarray) -> list[np.ndarray]:
     """The covariance, and both variances."""
     x, y = (values - (shares * values).sum(1, keepdims=True) for values in (first, second))
