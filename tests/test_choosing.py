@@ -124,3 +124,16 @@ def test_a_report_of_several_folders_with_a_title_and_chosen_metrics(train, run,
     subprocess.run(
         ["pdflatex", "-halt-on-error", "paper"], cwd=tmp_path, check=True, capture_output=True
     )
+
+
+def test_resuming_keeps_what_was_tuned_and_follows_reference_ranges(train):
+    pytest.importorskip("parselmouth")
+    tuned = ["feature=mfcc", "model=svm", "+tune.model.classifier.C=[0.1,10]"]
+    train(*tuned)
+    records = train(*tuned, "mp3_kbps=32").folder.glob("*/fold0/metrics.json")
+    first, second = (json.loads(file.read_text())["tuned"] for file in records)
+    assert first == second
+    for wanted in (False, True, False):
+        folder = train(*tuned[:2], "fold=all", f"reference_ranges={wanted}").folder
+        (file,) = folder.glob("*/foldall/model.ckpt")
+        assert bool(vd.Detector.load(file).reference) == wanted

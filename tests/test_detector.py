@@ -68,7 +68,7 @@ def test_evaluate_shows_undefined_metrics_for_one_class(run, checkpoint, voices,
 
 def test_a_checkpoint_names_no_file_or_speaker(checkpoint, voices):
     content = checkpoint.read_bytes()
-    assert torch.load(checkpoint, weights_only=True)["format_version"] == 2
+    assert torch.load(checkpoint, weights_only=True)["format_version"] == 3
     for secret in (
         "synthetic00",
         ".wav",
@@ -160,7 +160,7 @@ def test_unsound_checkpoints_get_a_message_and_run_nothing(run, checkpoint, voic
         (bytes(flipped), "damaged"),
         (other_zip.getvalue(), "not a voicedetect checkpoint"),
         ({"state_dict": {}}, "not a voicedetect checkpoint"),
-        (good | {"format_version": 3}, "Upgrade"),
+        (good | {"format_version": 4}, "Upgrade"),
         (good | {"card": Payload(marker)}, "not a voicedetect checkpoint"),
         (good | {"frontend": call}, "is not a FrontEnd"),
         (good | {"state": {}}, "incomplete"),

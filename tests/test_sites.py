@@ -165,6 +165,7 @@ def test_each_of_several_corpora_is_left_out_in_turn_at_their_common_bandwidth(
     write_manifest(file := tmp_path / "my (1).csv", other.assign(path=paths))
     several = ["data=several", "+data@data.corpora.wide=demo", "data.corpora.wide.speakers=16"]
     several += ["+data@data.corpora.narrow=manifest", f"data.corpora.narrow.path={file}"]
+    several += ["data.same_speakers=false"]
     folder = train(*several, "folds=site", "feature=mfcc", "model=svm", "fold=each").folder
     tested = predictions_in(folder)
     assert tested.groupby("fold")["site"].agg(set).tolist() == [{"narrow"}, {"wide"}]
@@ -178,7 +179,10 @@ def test_each_of_several_corpora_is_left_out_in_turn_at_their_common_bandwidth(
     vowels = Demo(task="a", speakers=20)
     assert len(vd.evaluate(detector, vowels, settings={"same_speakers": True}).predictions) == 4
     results = vd.cross_validate(
-        {"wide": Demo(speakers=16), "narrow": file}, feature="mfcc", model="svm"
+        {"wide": Demo(speakers=16), "narrow": file},
+        feature="mfcc",
+        model="svm",
+        settings={"data.same_speakers": False},
     )
     assert results.predictions["score"].tolist() == pytest.approx(tested["score"].tolist())
 
@@ -226,12 +230,39 @@ def test_a_few_healthy_speakers_calibrate_a_detector_for_their_site(run, elsewhe
         vd.calibrate(original, Demo(task="a", seed=3, speakers=12))
 
 
+def test_a_second_calibration_adds_to_the_first_and_no_earlier_figure_is_shown(
+    run, elsewhere, tmp_path
+):
+    trained, settings = Demo(speakers=60), {"same_speakers": False}
+    vd.cross_validate(trained, feature="quality", out=tmp_path)
+    original = vd.fit(trained, feature="quality", settings=QUICK, out=tmp_path)
+    vd.calibrate(original, elsewhere[:30:2], settings=settings).save(file := tmp_path / "1.ckpt")
+    twice = vd.calibrate(file, elsewhere[1:12:2], settings=settings)
+    once = vd.calibrate(
+        original, elsewhere.iloc[[*range(12), *range(12, 30, 2)]], settings=settings
+    )
+    assert twice.rule["threshold"] == pytest.approx(once.rule["threshold"], abs=0.01)
+    assert twice.card["calibrations"][-1]["speakers"] == {"healthy": 15, "pathological": 6}
+    assert twice.card["cross_validated"] is None
+    assert twice.card["before_calibration"]["cross_validated"] == original.card["cross_validated"]
+
+    original.save(first := tmp_path / "0.ckpt")
+    for checkpoint, has_figures in ((first, True), (file, False)):
+        page = checkpoint.with_suffix(".html")
+        run("predict", checkpoint, elsewhere["path"][0], "--report", page)
+        assert ("sensitivity" in page.read_text(encoding="utf-8")) == has_figures
+    file.with_suffix(".private.json").unlink()
+    with pytest.raises(UserError, match="would forget those speakers"):
+        vd.calibrate(file, elsewhere[1:12:2], settings=settings)
+
+
 @pytest.mark.parametrize(
     ("target", "column", "metric", "sign"),
     [("rating", "severity", "mae", -1), ("classes", "label", "mean_recall", 1)],
 )
 def test_ratings_and_classes_are_calibrated_too(elsewhere, target, column, metric, sign):
     trained = QUICK | {"target": target, "target.column": column}
+    elsewhere = elsewhere.assign(severity=elsewhere["severity"] + 12)  # the raters are stricter too
     original, settings = (
         vd.fit(Demo(speakers=60), feature="quality", settings=trained),
         {"same_speakers": False},
@@ -244,5 +275,5 @@ def test_ratings_and_classes_are_calibrated_too(elsewhere, target, column, metri
     assert sign * after > sign * before + 0.1
     with pytest.raises(UserError, match="each class|a third of its scale"):
         vd.calibrate(
-            original, elsewhere.query("severity < 25 and label == 'healthy'"), settings=settings
+            original, elsewhere.query("severity < 37 and label == 'healthy'"), settings=settings
         )

@@ -13,7 +13,7 @@ from voicedetect.errors import UserError, require
 from voicedetect.storage.atomic import atomic_file
 
 FORMAT = "voicedetect"
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 
 def write_checkpoint(path: Path, content: dict[str, Any]) -> None:

@@ -22,6 +22,7 @@ from voicedetect.models.networks import LinearHead
 from voicedetect.parts import Spec
 from voicedetect.protocol.folds import Split, assign_folds, check_training_side, split_fold
 from voicedetect.protocol.targets.base import Target
+from voicedetect.protocol.targets.thresholds import z_scores
 from voicedetect.protocol.visits import visit_names
 from voicedetect.protocol.weights import weigh
 from voicedetect.results.files import LEADING_COLUMNS, prediction_columns
@@ -118,13 +119,22 @@ class Runner:
         return scored
 
     def out_of_fold(self, system: System, table: pd.DataFrame) -> pd.DataFrame:
-        """Each row's prediction by a detector that was fitted on the table's other speakers."""
+        """Each row's prediction by a detector that was fitted on the table's other speakers.
+
+        If a threshold is to be set, `z_score` places each score among that detector's scores for
+        its own training recordings.
+        """
         dealt, parts = table.assign(fold=assign_folds(table, INNER_FOLDS, seed=0)), []
+        columns = [*LEADING_COLUMNS, *system.study.target.detail_columns, "date", "task", "visit"]
         for fold, held_out in dealt.groupby("fold"):
             setup = self.new_setup()
-            parts.append(self.score(self.fit(system, dealt, fold, setup).detector, held_out, setup))
-        columns = [*LEADING_COLUMNS, *system.study.target.detail_columns, "date", "task", "visit"]
-        return pd.concat(parts).loc[table.index, columns]
+            detector = self.fit(system, dealt, fold, setup).detector
+            scored = self.score(detector, held_out, setup)[columns]
+            if system.recipe.aim.settings:
+                trained = self.score(detector, dealt[dealt["fold"] != fold], setup)
+                scored = scored.assign(z_score=z_scores(scored, trained))
+            parts.append(scored)
+        return pd.concat(parts).loc[table.index]
 
     def _fit_task(
         self, system: System, target: Target, table: pd.DataFrame, fold: int | str, setup: Setup

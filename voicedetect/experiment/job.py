@@ -17,7 +17,7 @@ from pytorch_lightning.loggers import Logger
 
 from voicedetect.clinical.reference import reference_ranges
 from voicedetect.detector import Detector, private
-from voicedetect.detector.checkpoint import is_whole
+from voicedetect.detector.checkpoint import is_whole, read_checkpoint, write_checkpoint
 from voicedetect.errors import UserError, is_out_of_memory, require
 from voicedetect.experiment.cards import of_one_fold, with_figures
 from voicedetect.experiment.dashboard import run_config
@@ -31,6 +31,7 @@ from voicedetect.experiment.withstanding import set_limits
 from voicedetect.parts.stored import flatten
 from voicedetect.protocol.overlap import audio_digests, speaker_digests
 from voicedetect.protocol.study import Protocol, Study, counts
+from voicedetect.protocol.targets.thresholds import on_scale_of
 from voicedetect.results import files as results
 from voicedetect.results.controls import control_predictions
 from voicedetect.results.names import readable_name
@@ -44,6 +45,9 @@ from voicedetect.training.feature_cache import ExampleMemory
 from voicedetect.training.trainer import Setup
 
 log = logging.getLogger(__name__)
+
+# What a fit adds to the record of each of its tests.
+_CHOICES = ("tuned", "tuning", "operating_point", "interval", "task_weights", "cautions")
 
 
 @dataclass(frozen=True)
@@ -65,7 +69,7 @@ class Job:
     objective: str | None  # the metric to report from training speakers
     chosen: tuple[str, ...]  # the keys that the user set, for the system's readable name
     config: Config = field(repr=False)  # only to be stored
-    keeps_reference: bool = False
+    keeps_reference: bool | None = False  # None if it is wanted, but Praat is not installed
     gpu: int | None = None  # which one, when jobs share a node
 
     def __str__(self) -> str:
@@ -86,7 +90,8 @@ class Job:
         return [rate for rate in self.tests if not _is_whole(self.folder(rate))]
 
     def is_finished(self) -> bool:
-        return not self.pending() and (not self.objective or is_ours(self._inner_file()))
+        has_objective = not self.objective or is_ours(self._inner_file())
+        return not self.pending() and has_objective and not self._outdated_reference()
 
     def run(self) -> bool:
         """Does what is still to do, and says whether there was anything."""
@@ -102,9 +107,14 @@ class Job:
                     for rate in pending:
                         self._test_and_write(fitted, rate, setup)
                 inner = fitted.out_of_fold
-            if self.objective:
+            elif content := self._outdated_reference():
+                for model in [content, *content["others"]]:
+                    model["reference"] = self._reference(model["task"])
+                write_checkpoint(self.folder() / "model.ckpt", content)
+            if self.objective and (inner is not None or not is_ours(self._inner_file())):
                 self._inner_file().unlink(missing_ok=True)
-                write_csv(self._out_of_fold() if inner is None else inner, self._inner_file())
+                inner = self._out_of_fold() if inner is None else inner
+                write_csv(inner.drop(columns="z_score", errors="ignore"), self._inner_file())
         self.shared.cache.prune()
         return True
 
@@ -115,17 +125,17 @@ class Job:
         detector, inner = fitted.detector, choice.out_of_fold
         if needs_out_of_fold(detector, aim):
             inner = runner.out_of_fold(choice.system, seen) if inner is None else inner
-            fit_decisions(detector, inner, aim)
+            trained = runner.score(detector, seen, runner.new_setup()) if aim else None
+            scored = inner if trained is None else on_scale_of(trained, inner)
+            cautions = fit_decisions(detector, scored, aim)
+            fitted = replace(fitted, cautions=(*fitted.cautions, *cautions))
         audio = detector.training_audio = audio_digests(seen, self.system.study.corpus.identity)
         detector.training_speakers = speaker_digests(seen, audio["salt"])
         limits = {}
         for task, model in detector.by_task().items():
             own = seen[seen["task"] == task]
             limits[task] = set_limits(model, runner, choice.system, own)
-            if self.keeps_reference and self.fold == "all":
-                model.reference = reference_ranges(
-                    own, model.target.groups(own["label"]), runner.cache
-                )
+            model.reference = self._reference(task)
         choices = choice.record | describe_decisions(detector, aim)
         if fitted.cautions:
             choices["cautions"] = list(fitted.cautions)
@@ -168,7 +178,22 @@ class Job:
             results.read_record(self.folder()),
             Detector.load(self.folder() / "model.ckpt"),
         )
-        return Fitted(detector, pd.DataFrame(), record["fit"], record["environment"])
+        choices = {key: record[key] for key in _CHOICES if key in record}
+        return Fitted(detector, pd.DataFrame(), record["fit"], record["environment"], (), choices)
+
+    def _reference(self, task: str) -> dict[str, Any]:
+        if not (self.keeps_reference and self.fold == "all"):
+            return {}
+        own = self._seen()[lambda table: table["task"] == task]
+        groups = self.system.study.target.groups(own["label"])
+        return reference_ranges(own, groups, self.shared.cache)
+
+    def _outdated_reference(self) -> dict[str, Any] | None:
+        """A finished checkpoint's content, if `reference_ranges` has been changed since."""
+        if self.fold != "all" or self.keeps_reference is None:
+            return None
+        content = read_checkpoint(self.folder() / "model.ckpt")
+        return content if bool(content["reference"]) != self.keeps_reference else None
 
     def _test_and_write(self, fitted: Fitted, mp3_kbps: int | None, setup: Setup) -> None:
         study = self.system.study

@@ -11,6 +11,7 @@ from voicedetect.audio import store
 from voicedetect.corpora.screening import check_bandwidth
 from voicedetect.detector import Detector
 from voicedetect.errors import UserError, require
+from voicedetect.experiment.deciding import require_speakers_for
 from voicedetect.experiment.recipe import Recipe
 from voicedetect.experiment.trainer_options import TrainerOptions
 from voicedetect.frontends.base import FrontEnd, Output, provenance
@@ -24,7 +25,7 @@ from voicedetect.protocol.study import Study
 from voicedetect.protocol.targets.base import Target
 from voicedetect.training.fit import Fit
 
-METHOD_VERSION = 4  # raise when the same settings would train another detector
+METHOD_VERSION = 5  # raise when the same settings would train another detector
 _CHECK_IT = "`voicedetect.check` tests a part of your own."
 
 
@@ -136,6 +137,8 @@ class System:
         chosen: list[Any] = [*has] if asked == "each" else [asked]
         for fold in chosen:
             check_training_side(self.study.table, self.study.target, fold)
+            training = self.study.table[self.study.table["fold"] != fold]
+            require_speakers_for(self.recipe.aim.settings, training, fold)
             split_fold(self.study.table, fold, self.validation_share, self.recipe.split_seed or 0)
         return chosen
 

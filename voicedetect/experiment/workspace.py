@@ -1,6 +1,7 @@
 """What the jobs of one process share, so that nothing is read or built twice."""
 
 import logging
+import math
 from collections.abc import Sequence
 from dataclasses import astuple, replace
 from importlib.util import find_spec
@@ -65,7 +66,9 @@ class Workspace:
         require(
             isinstance(config["reference_ranges"], bool), "reference_ranges must be true or false."
         )
-        keeps_reference = config["reference_ranges"] and find_spec("parselmouth") is not None
+        keeps_reference = config["reference_ranges"] and (
+            True if find_spec("parselmouth") else None
+        )
         # A group's name, such as augment, stands for its `name`.
         keys = tuple(key for typed in chosen for key in (typed, f"{typed}.name"))
         return [
@@ -114,6 +117,11 @@ class Workspace:
         )
         if not quiet:
             announce(study)
+            if math.isinf(study.target.scale[1]):
+                log.info(
+                    "target.scale is not set, so the intervals of the highest ratings have no "
+                    "upper end. Set it as in 'target.scale=[0,100]'."
+                )
             if (
                 is_weighted
                 and not study.target.numeric

@@ -142,13 +142,16 @@ class Target(Part):
         """Each metric under each row of (resamples, recordings) weights. NaN where undefined."""
         raise NotImplementedError
 
-    def merits(self, predictions: pd.DataFrame) -> np.ndarray:
-        """A value per recording. Their mean within groups, and then over them, is the headline."""
-        return (predictions["label"] == predictions["prediction"]).to_numpy(float)
+    def merits(self, predictions: pd.DataFrame, folds: np.ndarray) -> np.ndarray:
+        """A value per recording, for paired tests. `folds` numbers each recording's fold from 0.
+
+        Within a fold, their mean within each class, and then over the classes, is the headline.
+        """
+        return self.by_recording(predictions)["accuracy"]
 
     def by_recording(self, predictions: pd.DataFrame) -> dict[str, np.ndarray]:
         """The figures that are plain means over recordings, and so hold for any subgroup."""
-        return {"accuracy": self.merits(predictions)}
+        return {"accuracy": (predictions["label"] == predictions["prediction"]).to_numpy(float)}
 
     def extremes(self, predictions: pd.DataFrame) -> list[pd.DataFrame]:
         """Two tables with a row per class among these: its best possible answer, and its worst."""
@@ -160,14 +163,3 @@ class Target(Part):
     def running_metrics(self, every: bool) -> dict[str, MetricCollection]:
         """For logging, of the encoded `prediction` or of the `score`. A quick few, or `every`."""
         raise NotImplementedError
-
-
-def covering(values: np.ndarray, speakers: pd.Series, share: float) -> float:
-    """The least of the values that a new speaker's stays within, with a chance of `share`.
-
-    Each speaker counts once, and the new one too, as in conformal prediction.
-    """
-    order = np.argsort(values)
-    counted = np.cumsum(1 / speakers.map(speakers.value_counts()).to_numpy()[order])
-    at = np.searchsorted(counted, share * (counted[-1] + 1) - 1e-9)
-    return float(values[order[min(at, len(order) - 1)]])

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import re
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
@@ -12,6 +13,7 @@ from voicedetect.errors import require, some_of
 from voicedetect.protocol.targets.base import UNSYNCED, Aim, Rule, Target
 from voicedetect.protocol.targets.pathology import SETTLED_MARGIN
 from voicedetect.protocol.targets.rates import ratio
+from voicedetect.protocol.targets.uncertainty import supported_change
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -21,6 +23,8 @@ if TYPE_CHECKING:
 MOST_CLASSES = 50
 _FEWEST_TO_TRAIN_ON = 3
 _TIE_BREAK = 1e-6
+
+log = logging.getLogger(__name__)
 
 
 class Classes(Target):
@@ -77,8 +81,11 @@ class Classes(Target):
             f"spread over the folds, and {self.column} has {len(kept)}: {counted}. Group or select "
             "them with target.classes, or use target=rating for numbers.",
         )
-        listed = some_of(sorted(small, key=lambda name: (-sizes[name], name)), 5)
-        reason = f"in a class too small for the folds: {listed}"
+        # A rare name may identify a patient, and the reason is stored in what is shared.
+        if len(small):
+            listed = some_of(sorted(small, key=lambda name: (-sizes[name], name)))
+            log.info("Classes too small for the folds: %s.", listed)
+        reason = "in a class too small for the folds"
         why = table["label"].map(lambda name: "" if name in kept else reason)
         return Classes(self.column, kept, self.several), why
 
@@ -116,17 +123,20 @@ class Classes(Target):
         return likeliest | dict(zip(self.score_columns, scores.T, strict=True))
 
     def adapt_rule(self, scored: pd.DataFrame, rule: Rule, aim: Aim) -> Rule:
-        """A factor for each class, under which all get the same share of a balanced cohort."""
-        scores, factors = (
-            scored[list(self.score_columns)].to_numpy() + _TIE_BREAK,
-            np.ones(len(self.classes)),
-        )
-        for _ in range(100):
-            factors /= self.weights(scored["label"]) @ (
-                scores * factors / (scores @ factors)[:, None]
-            )
-            factors /= factors.mean()
-        return {"factors": factors.tolist()}
+        """A factor for each class, towards an equal share of a balanced cohort for all."""
+        before = np.log(rule.get("factors", np.ones(len(self.classes))))
+
+        def change(rows: pd.DataFrame) -> np.ndarray:
+            scores = rows[list(self.score_columns)].to_numpy() + _TIE_BREAK
+            weights, factors = self.weights(rows["label"]), np.ones(len(self.classes))
+            for _ in range(100):
+                factors /= weights @ (scores * factors / (scores @ factors)[:, None])
+                factors /= factors.mean()
+            steps = np.log(factors) - before
+            return steps - steps.mean()
+
+        factors = np.exp(before + supported_change(change, scored))
+        return {"factors": (factors / factors.mean()).tolist()}
 
     def measure_resamples(
         self, predictions: pd.DataFrame, weights: np.ndarray

@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from voicedetect.corpora.labels import HEALTHY, LABELS, PATHOLOGICAL
-from voicedetect.protocol.targets.base import UNSYNCED, Aim, Decision, Rule, Target, covering
+from voicedetect.protocol.targets.base import UNSYNCED, Aim, Decision, Rule, Target
 from voicedetect.protocol.targets.rates import from_counts, from_ranking, from_roc
+from voicedetect.protocol.targets.thresholds import RECALLS, adapt_threshold, fit_threshold
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -20,7 +21,6 @@ if TYPE_CHECKING:
 # it there spares the example's backward pass, and keeps slow denormal numbers out.
 SETTLED_MARGIN = 20.0
 USUAL_THRESHOLD = 0.5
-_PAST_A_TIE, _SUREST = 1e-9, 1e-4
 
 
 class Pathology(Target):
@@ -33,7 +33,7 @@ class Pathology(Target):
         *("precision", "f1", "mcc", "eer", "auc"),
     )
     headline = "balanced_accuracy"
-    recalls = {"sensitivity": PATHOLOGICAL, "specificity": HEALTHY}
+    recalls = RECALLS
     shown = tuple(metric for metric in metrics if metric != "precision")
     joint_facts = ()
 
@@ -70,31 +70,10 @@ class Pathology(Target):
         return Decision(score, self.classes[flagged], {})
 
     def fit_rule(self, scored: pd.DataFrame, aim: Aim) -> Rule:
-        if not aim:
-            return {}
-        ((rate, share),) = aim.items()
-        own = scored[scored["label"] == self.recalls[rate]]
-        side = -1 if rate == "sensitivity" else 1
-        edge = covering(side * own["score"].to_numpy(), own["speaker"], share)
-        return {"threshold": side * (edge + _PAST_A_TIE)}
+        return {"threshold": fit_threshold(scored, aim)} if aim else {}
 
     def adapt_rule(self, scored: pd.DataFrame, rule: Rule, aim: Aim) -> Rule:
-        """So few speakers show no quantile, so their log-odds are taken to be normal.
-
-        Without an aim, the threshold lies midway between the classes.
-        """
-        from scipy.special import expit, logit
-        from scipy.stats import t
-
-        log_odds = logit(scored["score"].clip(_SUREST, 1 - _SUREST)).groupby(scored["label"])
-        if not aim:
-            return {"threshold": float(expit(log_odds.mean().mean()))}
-        ((rate, share),) = aim.items()
-        own = log_odds.get_group(label := self.recalls[rate])
-        count = scored.loc[scored["label"] == label, "speaker"].nunique()
-        reach = t.ppf(share, count - 1) * math.sqrt(1 + 1 / count) * own.std()
-        side = -1 if rate == "sensitivity" else 1
-        return {"threshold": float(expit(own.mean() + side * reach))}
+        return {"threshold": adapt_threshold(scored, rule.get("threshold", USUAL_THRESHOLD), aim)}
 
     def measure(self, predictions: pd.DataFrame) -> dict[str, float | None]:
         """From torchmetrics' counts and ROC curve, as its own ratios give 0 where undefined."""

@@ -9,24 +9,24 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from voicedetect.errors import require, require_between
-from voicedetect.protocol.targets.agreement import agreement
-from voicedetect.protocol.targets.base import UNSYNCED, Aim, Rule, Target, covering
+from voicedetect.protocol.targets.agreement import agreement, pearson_pseudo_values
+from voicedetect.protocol.targets.base import UNSYNCED, Aim, Rule, Target
+from voicedetect.protocol.targets.rating_intervals import adapt_interval, fit_interval, interval
 
 if TYPE_CHECKING:
     import pandas as pd
     from torch import Tensor
     from torchmetrics import Metric, MetricCollection
 
-COVERAGE = 0.9
 _FAR = 2.5  # standard deviations
 _NOTICEABLE = 0.1  # of the scale
-_FEWEST_FOR_A_SLOPE, _FEWEST_FOR_AN_INTERVAL = 50, 9  # speakers
 
 
 class Rating(Target):
     """A classifier gives one number per example, from -2 to 2 across the `scale`.
 
-    Without a `scale`, it is the range of the training speakers' ratings.
+    Without a `scale`, predictions stay within the range of the training speakers' ratings, and
+    intervals may be open above.
     """
 
     numeric = True
@@ -86,38 +86,30 @@ class Rating(Target):
 
     def answers(self, scores: np.ndarray, rule: Rule) -> dict[str, np.ndarray]:
         value = (scores[:, 0] + rule.get("offset", 0)).clip(*self.scale)
-        reach = np.interp(value, rule["at"], rule["reach"]) if rule else np.nan
-        low, high = ((value + side * reach).clip(*self.scale) for side in (-1, 1))
+        unknown = np.full(len(value), np.nan)
+        low, high = interval(value, rule, self.ends) if rule else (unknown, unknown)
         return {"score": value, "prediction": value, "low": low, "high": high}
 
     def differ(self, first: pd.Series, second: pd.Series) -> pd.Series:
         return (first - second).abs() > _NOTICEABLE * (self.scale[1] - self.scale[0])
 
     def fit_rule(self, scored: pd.DataFrame, aim: Aim) -> Rule:
-        """An interval's reach at a low and a high prediction, as errors grow with severity."""
-        values = scored["score"].to_numpy()
-        errors = np.abs(values - scored["label"].to_numpy(float))
-        at, shape = np.quantile(values, [0.1, 0.9]), np.ones(2)
-        if scored["speaker"].nunique() >= _FEWEST_FOR_A_SLOPE and at[0] < at[1] and errors.any():
-            line = np.polyfit(values.clip(*at), errors / errors.mean(), 1)
-            shape = np.polyval(line, at).clip(0.5)
-        if scored["speaker"].nunique() < _FEWEST_FOR_AN_INTERVAL:
-            return {"at": [0], "reach": [self.scale[1] - self.scale[0]]}
-        size = covering(errors / np.interp(values, at, shape), scored["speaker"], COVERAGE)
-        return {"at": at.tolist(), "reach": (size * shape).tolist()}
+        return fit_interval(scored)
 
     def adapt_rule(self, scored: pd.DataFrame, rule: Rule, aim: Aim) -> Rule:
-        """An offset, and an interval that is at least as wide as it was."""
         # Estimates lean towards the middle, which mild voices alone would show as an offset.
         require(
             np.ptp(scored["label"]) >= (self.scale[1] - self.scale[0]) / 3,
             f"Calibrating {self.column} takes local ratings that span a third of its scale.",
         )
-        errors = (scored["label"] - scored["score"]).to_numpy()
-        reach = np.interp(scored["score"], rule["at"], rule["reach"]) + 1e-12
-        size = covering(np.abs(errors - errors.mean()) / reach, scored["speaker"], COVERAGE)
-        wider = [max(1.0, size) * own for own in rule["reach"]]
-        return {"at": rule["at"], "reach": wider, "offset": float(errors.mean())}
+        return adapt_interval(scored, rule)
+
+    @property
+    def ends(self) -> tuple[float, float]:
+        """The lowest and highest possible rating. Training ratings alone do not show them."""
+        if self.is_stated:
+            return self.scale
+        return 0.0 if self.scale[0] >= 0 else -math.inf, math.inf
 
     @property
     def chance(self) -> float:
@@ -131,12 +123,11 @@ class Rating(Target):
         means = {name: shares @ values for name, values in self.by_recording(predictions).items()}
         return agreement(truth, said, shares) | means
 
-    def merits(self, predictions: pd.DataFrame) -> np.ndarray:
-        """Pearson's r, plus each recording's influence on it."""
-        pair = predictions[["label", "prediction"]].to_numpy(float)
-        x, y = ((pair - pair.mean(0)) / np.where(np.ptp(pair, axis=0), pair.std(0), np.inf)).T
-        r = np.mean(x * y)
-        return r + x * y - r * (x**2 + y**2) / 2
+    def merits(self, predictions: pd.DataFrame, folds: np.ndarray) -> np.ndarray:
+        pairs, merits = predictions[["label", "prediction"]].to_numpy(float), np.zeros(len(folds))
+        for fold in range(folds.max() + 1):
+            merits[folds == fold] = pearson_pseudo_values(pairs[folds == fold])
+        return merits
 
     def by_recording(self, predictions: pd.DataFrame) -> dict[str, np.ndarray]:
         columns = predictions.reindex(columns=["label", "prediction", "low", "high"])
