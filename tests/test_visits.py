@@ -14,6 +14,7 @@ from voicedetect.corpora.demo import Demo
 from voicedetect.corpora.manifest import Manifest
 from voicedetect.detector.influence import feature_influences
 from voicedetect.protocol.targets.rating import Rating
+from voicedetect.protocol.visit_order import places_in_time
 from voicedetect.protocol.visits import decide_visits, fit_joining
 from voicedetect.results.operating_points import operating_points
 from voicedetect.storage.cache import Cache
@@ -214,11 +215,11 @@ def test_a_threshold_reaches_its_aim_on_new_speakers(rate, aim):
 
 
 def test_the_card_states_the_threshold_and_what_it_reached(train, run):
-    aimed = ["feature=mfcc", "model=svm", "data.speakers=40", "threshold.sensitivity=0.95"]
+    aimed = ["feature=mfcc", "model=svm", "data.speakers=48", "threshold.sensitivity=0.9"]
     folder = train(*aimed, "fold=each,all", "reference_ranges=false").folder
     detector = vd.Detector.load(next(folder.glob("*/foldall/model.ckpt")))
     point, tested = detector.card["operating_point"], predictions_in(folder)
-    assert (point["aim"], point["threshold"]) == ({"sensitivity": 0.95}, detector.rule["threshold"])
+    assert (point["aim"], point["threshold"]) == ({"sensitivity": 0.9}, detector.rule["threshold"])
     found = tested.query("label == 'pathological'")["prediction"].eq("pathological").mean()
     assert point["on_test_speakers"]["sensitivity"] == pytest.approx(found)
     own = vd.Detector.load(next(folder.glob("*/fold0/model.ckpt"))).card["operating_point"]
@@ -227,6 +228,8 @@ def test_the_card_states_the_threshold_and_what_it_reached(train, run):
     assert ((first["score"] > own["threshold"]) == (first["prediction"] == "pathological")).all()
     assert "target=pathology" in train(*aimed, *RATING[:2], status=2).err
     assert "either" in train(*aimed, "threshold.specificity=0.9", status=2).err
+    too_high = train(*aimed[:3], "threshold.sensitivity=0.95", status=2)
+    assert "needs 19 pathological speakers to train on, and fold 0 has 12" in too_high.err
 
 
 def test_predictive_values_follow_bayes():
@@ -242,7 +245,7 @@ def test_predictive_values_follow_bayes():
     [
         ("Date of visit", ["2024-06-15", "2024-01-14"], "severity fell by"),
         ("Visit", ["Post-op", "pre"], "severity fell by"),
-        ("Visit", ["6 weeks", "3 months"], "no place in the course: 6 weeks; 3 months"),
+        ("Visit", ["post", "3 months"], "no place in the course: post; 3 months"),
         ("Date", ["2024-06-15", ""], "no place in the course: Undated"),
         ("Seen", ["15.06.2024", "14.01.2024"], "data.columns.date=Seen"),
         ("Stage", ["after", "before"], "data.columns.visit=Stage"),
@@ -259,16 +262,57 @@ def test_visits_are_never_averaged_or_ordered_by_guess(run, final, patients, col
     assert "rose by" not in text
 
 
+@pytest.mark.parametrize(
+    ("dates", "names", "places"),
+    [
+        (["", ""], ["12.01.2026", "03.05.2026"], [None, None]),
+        (["", ""], ["120126", "030526"], [None, None]),
+        (["", ""], ["1.5", "3"], [None, None]),
+        (["", ""], ["V1", "baseline"], [None, None]),
+        (["", "", ""], ["1", "2", "follow-up"], [None] * 3),
+        (["", ""], ["3", "-7"], [1, 0]),
+        (["", ""], ["V-10", "V-2"], [1, 0]),
+        (["", "", ""], ["3 months", "Baseline", "week 6"], [2, 0, 1]),
+        (["", ""], ["2026-05-03", "2026-01-12"], [1, 0]),
+        (["2026-05-03", "2026-01-12", ""], ["1", "2", "3"], [1, 0, None]),
+        (["2026-01-12"] * 2, ["post-op", "Pre"], [1, 0]),
+        (["2026-01-12"] * 2, ["left", "right"], [None, None]),
+    ],
+)
+def test_visits_get_their_true_order_or_none(dates, names, places):
+    assert places_in_time(dates, names) == places
+
+
+def test_a_course_states_the_change_since_the_last_visit_and_no_latest_is_guessed(
+    run, final, both, tmp_path
+):
+    sentences = both.query("task == 'Sentence'").sort_values("severity")["path"].tolist()
+    table = pd.DataFrame(
+        {
+            "path": [sentences[at] for at in (-1, 0, -2, -3, 1)],
+            "speaker": list("aaabb"),
+            "visit": ["1", "2", "3", "12.01.", "03.05."],
+        }
+    )
+    table.to_csv(file := tmp_path / "my.csv", index=False)
+    run("predict", final, file, "--report", page := tmp_path / "page.html", "--unchecked")
+    text = page.read_text(encoding="utf-8")
+    assert int(re.search(r"From 2 to 3, severity rose by (\d+)", text)[1]) > 30
+    assert "From 1 to 3, severity" in text
+    assert "<td>2</td><td>Order unknown</td><td></td>" in text
+    assert re.search(r"90% interval \d+ or more", text)
+
+
 def test_a_rare_task_is_left_out_and_a_seldom_joined_one_has_no_say(run, both, tmp_path):
     table = both.copy()
     table.loc[:4, "task"] = "i"
     printed = run("inspect", *write_manifest(tmp_path / "my.csv", table), *RATING[:2]).out
-    assert "5 (of a task with too few speakers for a model of its own: i)" in printed
+    assert "5 (of a task with too few speakers for a model of its own)" in printed
     scores = noisy_tasks(100, np.random.default_rng(0))
     lucky = scores[:4].assign(task="lucky", score=scores["label"][:4])
     assert fit_joining(pd.concat([scores, lucky]), Rating(), {})["weights"]["lucky"] < 0.02
 
 
 def test_evaluate_refuses_a_code_for_no_rating(final, both):
-    with pytest.raises(vd.errors.UserError, match="outside target.scale: 999"):
+    with pytest.raises(vd.errors.UserError, match="apart from the detector.*: 999"):
         vd.evaluate(final, both.assign(severity=999)[["path", "speaker", "severity"]])

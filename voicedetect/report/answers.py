@@ -18,7 +18,12 @@ def answer_text(row: Mapping[Any, Any], target: Target) -> str:
         return f"{row['prediction']} (score {row['score']:.2f})"
     span = target.scale[1] - target.scale[0]
     value, low, high = (number(row[key], span) for key in ("prediction", "low", "high"))
-    return f"{target.column} {value} (90% interval {low} to {high})"
+    reach = f"{low} to {high}"
+    if math.isinf(row["high"]):
+        reach = "unbounded" if math.isinf(row["low"]) else f"{low} or more"
+    elif math.isinf(row["low"]):
+        reach = f"{high} or less"
+    return f"{target.column} {value} (90% interval {reach})"
 
 
 def score_name(target: Target, column: int) -> str:

@@ -1,17 +1,17 @@
 """`predict --report`: one self-contained page, with a section for each speaker."""
 
 import math
-import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
-from voicedetect.corpora.sheets import plain
 from voicedetect.detector import Detector, Prediction
 from voicedetect.detector.visits import predictions_table
 from voicedetect.protocol.targets.base import Target
+from voicedetect.protocol.visit_order import places_in_time
 from voicedetect.report.answers import answer_text, number
 from voicedetect.report.figures.patient import course_figure, measures_figure
 from voicedetect.report.figures.plotting import embedded, png
@@ -56,18 +56,15 @@ def write_patients_page(
 def _speaker(
     name: str, visits: pd.DataFrame, recordings: pd.DataFrame, detector: Detector
 ) -> dict[str, Any]:
-    # Only dates, or else names such as 1 and 2, give an order. A row's place in a table does not.
-    when = visits["date"].replace("", None)
-    if when.isna().all():
-        when = visits["visit"].map(_place_in_time)
-    visits = visits.assign(when=when).sort_values("when", kind="stable")
+    places = places_in_time(visits["date"].tolist(), visits["visit"].tolist())
+    visits = visits.assign(when=np.array(places, float)).sort_values("when", kind="stable")
     names = [
         ", ".join(filter(None, own)) or "Undated"
         for own in zip(visits["visit"], visits["date"], strict=True)
     ]
     visits, target = visits.assign(name=names), detector.target
     scored = visits[visits["score"].notna() & visits["when"].notna()]
-    has_course = len(scored) > 1 and scored["when"].nunique() > 1
+    has_course = len(scored) > 1
     own = pd.concat(
         recordings[recordings["number"] == at].assign(occasion=visit)
         for at, visit in visits["name"].items()
@@ -76,19 +73,11 @@ def _speaker(
         "name": name,
         "visits": [_visit(row, own[own["number"] == at], target) for at, row in visits.iterrows()],
         "course": embedded(png(course_figure(scored, target), DPI)) if has_course else "",
-        "change": _change(scored, target) if has_course and target.numeric else "",
+        "changes": _changes(scored, target) if has_course and target.numeric else [],
         "unplaced": visits.loc[visits["when"].isna(), "name"].tolist() * (len(visits) > 1),
-        "latest": int(visits["when"].count()) - 1,
+        "latest": len(visits) - 1 if visits["when"].notna().all() else None,
         "measures": _measure_pictures(own, detector),
     }
-
-
-def _place_in_time(name: str) -> float:
-    """Of a visit that is named like 2, V2, pre or post. NaN for any other, such as "6 weeks"."""
-    if found := re.fullmatch(r"(?:v|t|visit|session)?(\d+)", plain(name)):
-        return float(found[1])
-    starts = {"pre": -1.0, "before": -1.0, "baseline": -1.0, "post": 1e9, "after": 1e9}
-    return starts.get(re.sub(r"op$|treatment$|therapy$|surgery$", "", plain(name)), math.nan)
 
 
 def _visit(visit: pd.Series, recordings: pd.DataFrame, target: Target) -> dict[str, Any]:
@@ -118,21 +107,31 @@ def _visit(visit: pd.Series, recordings: pd.DataFrame, target: Target) -> dict[s
     }
 
 
-def _change(visits: pd.DataFrame, target: Target) -> str:
+def _changes(visits: pd.DataFrame, target: Target) -> list[str]:
+    """The latest rating against the one before it, and against the first."""
+    first, previous, latest = (visits.iloc[at] for at in (0, -2, -1))
+    earlier = [previous, first] if len(visits) > 2 else [previous]
+    return [_change(visit, latest, target) for visit in earlier]
+
+
+def _change(earlier: pd.Series, later: pd.Series, target: Target) -> str:
     """The two errors are taken as independent, which errs towards seeing no change."""
-    first, last = visits.iloc[0], visits.iloc[-1]
     span = target.scale[1] - target.scale[0]
-    change = float(number(last["prediction"], span)) - float(number(first["prediction"], span))
-    towards = ("high", "low") if change > 0 else ("low", "high")
-    reaches = (
-        own[end] - own["prediction"] for own, end in zip((first, last), towards, strict=True)
-    )
-    verdict = "more than" if abs(change) > (error := math.hypot(*reaches)) else "within"
-    return (
-        f"From the first visit to the last, {target.column} {'rose' if change > 0 else 'fell'} by "
-        f"{number(abs(change), span)}. That is {verdict} the {number(error, span)} that the errors "
-        "of two estimates can explain."
-    )
+    before, after = (float(number(own["prediction"], span)) for own in (earlier, later))
+    opening = f"From {earlier['name']} to {later['name']}, {target.column}"
+    if before == after:
+        return f"{opening} did not change."
+    lower, higher = (earlier, later) if after > before else (later, earlier)
+    error = math.hypot(lower["high"] - lower["prediction"], higher["prediction"] - higher["low"])
+    if math.isinf(error):
+        verdict = "The errors of the two estimates can explain that."
+    else:
+        verdict = (
+            f"That is {'more than' if abs(after - before) > error else 'within'} the "
+            f"{number(error, span)} that the errors of two estimates can explain."
+        )
+    direction = "rose" if after > before else "fell"
+    return f"{opening} {direction} by {number(abs(after - before), span)}. {verdict}"
 
 
 def _measure_pictures(recordings: pd.DataFrame, detector: Detector) -> list[str]:
@@ -155,7 +154,7 @@ def _measure_pictures(recordings: pd.DataFrame, detector: Detector) -> list[str]
 
 
 def _thresholds(detector: Detector) -> list[str]:
-    """Those that an aim has set, each with what it decides."""
+    """Those that an aim or a calibration has set, each with what it decides."""
     rules = {
         f"one recording{f' of {task}' * bool(detector.others)}": model.rule
         for task, model in detector.by_task().items()
@@ -174,6 +173,8 @@ def _trained_on(card: dict[str, Any]) -> str:
 
 
 def _tested(card: dict[str, Any], target: Target) -> str:
+    if card.get("calibrations"):
+        return "This page has no figures for it: after calibration, they must be measured again."
     if not (figures := card.get("cross_validated") or card.get("tested")):
         return "It has not been tested on other speakers."
     unit, figures = ("visit", figures["visits"]) if "visits" in figures else ("recording", figures)

@@ -33,14 +33,16 @@ def course_figure(visits: pd.DataFrame, target: Target) -> Figure:
         zip(target.score_columns, colours(len(target.score_columns)), strict=True)
     ):
         axes.plot(at, visits[name], "o-", color=colour, label=literal(score_name(target, column)))
+    margin = 0.04 * (target.scale[1] - target.scale[0])
+    shown = target.scale[0] - margin, target.scale[1] + margin
     if target.numeric:
-        axes.vlines(at, visits["low"], visits["high"], color=COLOURS[0], linewidth=7, alpha=0.3)
+        low, high = (visits[end].clip(*shown) for end in ("low", "high"))  # they may be open
+        axes.vlines(at, low, high, color=COLOURS[0], linewidth=7, alpha=0.3)
     if len(target.score_columns) > 1:
         figure.legend(loc="outside right center", frameon=False)
     else:
         axes.set_ylabel(literal(score_name(target, 0)))
-    margin = 0.04 * (target.scale[1] - target.scale[0])
-    axes.set_ylim(target.scale[0] - margin, target.scale[1] + margin)
+    axes.set_ylim(*shown)
     is_crowded = np.diff(at).min() < np.ptp(at) / 8
     slant: dict[str, Any] = {"rotation": 35, "ha": "right"} if is_crowded else {}
     axes.set_xticks(at, [literal(name) for name in visits["name"]], **slant)
