@@ -57,7 +57,8 @@ def _stated_overlaps(paths: list[str]) -> Iterator[tuple[int, int]]:
     """Enough pairs to link the stretches of one file and channel that intersect."""
     stretches = defaultdict(list)
     for row, (file, wanted) in enumerate(split_fragment(Path(path)) for path in paths):
-        stretches[file, wanted.channel].append((wanted.start, wanted.end or np.inf, row))
+        source = file, wanted.track, wanted.channel
+        stretches[source].append((wanted.start, wanted.end or np.inf, row))
     for own in stretches.values():
         reach, reaching = 0.0, 0
         for start, end, row in sorted(own):
