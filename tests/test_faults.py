@@ -39,6 +39,12 @@ def test_gaps_are_found_after_resampling_and_under_an_offset(vowel, length):
     assert dropouts(with_gaps(vowel, length) + np.float32(0.1)) > 1
 
 
+def test_one_gap_in_a_long_vowel_is_tolerated(vowel):
+    held = np.resize(vowel, 4 * 16000)
+    held[8000:8128] = 0
+    assert 0 < dropouts(held) < MOST_DROPOUTS
+
+
 def test_a_noise_gate_and_clipped_peaks_are_no_dropouts(voices):
     for path in voices["path"][:8]:
         voice = samples_of(path)

@@ -4,7 +4,8 @@ import numpy as np
 
 from voicedetect.audio import RATE
 
-MOST_PLATEAU, MOST_CLIPPING, MOST_DROPOUTS = 0.15, 0.2, 0.1
+MOST_PLATEAU, MOST_CLIPPING = 0.15, 0.2
+MOST_DROPOUTS = 0.35  # per second; one gap in 3 s lowers HNR by only 0.2 dB
 CLIPPED = "clipped (record it again at a lower gain, or further from the microphone)"
 DROPOUTS = (
     "dropouts (short gaps interrupt the voice; record it again with other programs closed, or "
@@ -80,7 +81,7 @@ def dropouts(voice: np.ndarray) -> float:
     is_gap = (nearby > _STRONG * np.quantile(period, 0.95)) & (edges > _ABRUPT * nearby)
     is_gap &= top - bottom < _QUIET * edges
     is_gap &= np.abs(top - smooth.mean()) < _ABRUPT * nearby  # a clipped peak stands still too
-    return round(np.count_nonzero(is_gap) * RATE / len(voice), 3)
+    return round(int(is_gap.sum()) * RATE / len(voice), 3)
 
 
 def _swing(high: np.ndarray, low: np.ndarray, count: int) -> np.ndarray:
