@@ -42,7 +42,9 @@ def calibrate(config: dict[str, Any]) -> None:
     detector = calibrated(load_detector(config), config)
     detector.save(file)
     done = {
-        k: v for k, v in detector.card["calibrations"][-1].items() if k not in ("limits", "aim_was_set")
+        k: v
+        for k, v in detector.card["calibrations"][-1].items()
+        if k not in ("limits", "aim_was_set")
     }
     print(yaml.safe_dump(done, sort_keys=False, allow_unicode=True))
     print(f"Wrote {file}. Test it on other local speakers, with `voicedetect evaluate`.")

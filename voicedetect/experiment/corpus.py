@@ -4,7 +4,6 @@ import logging
 
 from voicedetect.corpora import screening
 from voicedetect.corpora.base import Corpus
-from voicedetect.corpora.raters import describe_agreement
 from voicedetect.errors import some_of
 from voicedetect.experiment.request import Data
 from voicedetect.protocol.study import Study, labelled
@@ -36,6 +35,5 @@ def load_corpus(data: Data, target: Target, quiet: bool = False) -> Corpus:
 def announce(study: Study) -> None:
     account = study.account()
     lines = [wording.describe_study(account), *wording.describe_left_out(account["left_out"])]
-    if agreement := account.get("rater_agreement"):
-        lines.append(describe_agreement(agreement))
+    lines += wording.describe_raters(account)
     log.info("\n".join(lines + [wording.SYNTHETIC] * account["synthetic"]))

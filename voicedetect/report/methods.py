@@ -43,6 +43,7 @@ def methods_paragraph(summary: Summary) -> str:
         f"{_COHORTS[study['cohort']]}{visit}: {wording.count_speakers(study)} with "
         f"{sum(study['recordings'].values())} recordings.",
         f"The target was {study.get('column')}." * bool(study.get("column")),
+        *wording.describe_raters(study),
         *wording.describe_left_out(study["left_out"]),
         f"The split was: {study['scheme']}.",
         *dict.fromkeys(

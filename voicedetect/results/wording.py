@@ -6,6 +6,7 @@ from typing import Any
 import pandas as pd
 from tabulate import tabulate
 
+from voicedetect.corpora.raters import describe_agreement
 from voicedetect.errors import some_of
 from voicedetect.protocol.weights import NO_AGES
 from voicedetect.results.adjusted import METRICS, misjudged
@@ -54,6 +55,10 @@ def describe_left_out(left_out: dict[str, int]) -> list[str]:
     return [f"Recordings left out: {reasons}."] if left_out else []
 
 
+def describe_raters(study: dict[str, Any]) -> list[str]:
+    return [describe_agreement(study["rater_agreement"])] if "rater_agreement" in study else []
+
+
 def as_text(table: pd.DataFrame, style: str = "simple") -> str:
     return tabulate(table, "keys", tablefmt=style, showindex=False, disable_numparse=True)
 
@@ -63,7 +68,12 @@ def summary_text(summary: Summary) -> str:
     target = summary.target
     legend = f"Mean±SD over folds, {units(target.shown)}. A control sees one fact and no voice."
     left_out = describe_left_out(summary.study["left_out"]) * bool(target.column)
-    parts = ["\n".join([describe_study(summary.study), *left_out, legend]), _ranking_text(summary)]
+    parts = [
+        "\n".join(
+            [describe_study(summary.study), *left_out, *describe_raters(summary.study), legend]
+        ),
+        _ranking_text(summary),
+    ]
     if len(adjusted := adjusted_table(summary)):
         parts.append(f"{ADJUSTED}\n\n{as_text(adjusted)}")
     if summary.visits:

@@ -92,6 +92,7 @@ def interval(
     if "low" not in rule:
         return np.full_like(values, floor), np.full_like(values, ceiling)
     below, above = rule.get("local_errors", (0, 0))
-    low = np.minimum(np.interp(values, *rule["low"], left=floor), values + min(0, below))
-    high = np.maximum(np.interp(values, *rule["high"], right=ceiling), values + max(0, above))
+    (low_at, lows), (high_at, highs) = rule["low"], rule["high"]
+    low = np.minimum(np.interp(values, low_at, lows, left=floor), values + min(0, below))
+    high = np.maximum(np.interp(values, high_at, highs, right=ceiling), values + max(0, above))
     return low.clip(floor), high.clip(max=ceiling)

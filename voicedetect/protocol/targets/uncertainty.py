@@ -56,5 +56,5 @@ def supported_change(
     left_out = [
         estimate(scored[~scored["speaker"].isin(speakers[at::count])]) for at in range(count)
     ]
-    chance = t.ppf(_EVIDENCE, count - 1) ** 2 * (count - 1) * np.var(left_out, axis=0).sum()
+    chance = t.ppf(_EVIDENCE, count - 1) ** 2 * (count - 1) * np.array(left_out).var(axis=0).sum()
     return change * max(0, 1 - chance / max(np.square(change).sum(), 1e-300))
