@@ -1,4 +1,4 @@
-"""How a classifier sees one recording's features, as one example or many."""
+"""Views turn a batch of features into a classifier's examples, one or many per recording."""
 
 from typing import ClassVar
 
@@ -7,11 +7,20 @@ from torch import Tensor
 
 from voicedetect.errors import require, require_between
 from voicedetect.frontends.base import FrontEnd, Output
-from voicedetect.frontends.windows import covering_windows, repeated_to
+from voicedetect.frontends.batching import (
+    covering_windows,
+    masked,
+    masked_mean,
+    positions,
+    repeated_to,
+    to_device,
+)
 from voicedetect.parts import Part
 
 
 class View(Part):
+    """The base class of views. A subclass sets `accepts` and implements `forward`."""
+
     accepts: ClassVar[tuple[Output, ...]]
     has_time_axis: ClassVar[bool] = False  # if so, it is an example's last axis
     votes: ClassVar[bool] = False
@@ -19,41 +28,64 @@ class View(Part):
     def __init__(self) -> None:
         pass
 
-    def examples(self, features: Tensor, frontend: FrontEnd) -> Tensor:
-        """(C, F) features to (examples, ...)."""
+    def forward(
+        self, features: Tensor, frames: Tensor, frontend: FrontEnd
+    ) -> tuple[Tensor, Tensor]:
+        """Turn features (B, C, F), of which `frames` (B,) are not padding, into examples.
+
+        Returns the examples (N, ...), contiguous and in the order of the recordings, and the
+        count (B,) of each recording's, on the device of `frames`.
+        """
         raise NotImplementedError
 
     def times(self, count: int, frontend: FrontEnd) -> Tensor:
-        """For a view that votes, the second at the middle of each example."""
+        """For a view that votes, give the second at the middle of each example."""
         raise NotImplementedError
 
     def votes_among(self, count: int) -> bool:
-        """Whether that many examples decide by a vote, rather than by their mean."""
+        """Say whether that many examples decide by a vote, rather than by their mean."""
         return self.votes
 
     def shape(self, frontend: FrontEnd) -> tuple[int, ...]:
-        """Of one example."""
-        return tuple(self.examples(torch.zeros(frontend.channels, 1), frontend).shape[1:])
+        """Give the shape of one example."""
+        examples, _ = self.forward(
+            torch.zeros(1, frontend.channels, 1), torch.tensor([1]), frontend
+        )
+        return tuple(examples.shape[1:])
 
 
 class Frames(View):
-    """Each frame alone, as (C,), followed by a vote."""
+    """Make each frame an example (C,). The frames then vote.
+
+    Example:
+        >>> examples, counts = Frames().forward(*mfcc(waveforms), mfcc)  # (all frames, 13), (B,)
+    """
 
     accepts = (Output.FRAMES, Output.VECTOR)
     votes = True
 
-    def examples(self, features: Tensor, frontend: FrontEnd) -> Tensor:
-        return features.T
+    def forward(
+        self, features: Tensor, frames: Tensor, frontend: FrontEnd
+    ) -> tuple[Tensor, Tensor]:
+        rows, columns = (to_device(index, features.device) for index in positions(frames))
+        return features.mT[rows, columns].contiguous(), frames
 
     def times(self, count: int, frontend: FrontEnd) -> Tensor:
         return torch.arange(count) / frontend.frame_rate
 
     def votes_among(self, count: int) -> bool:
-        return count > 1  # a lone vote would throw the ranking away
+        return count > 1  # a single vote would lose the ranking
 
 
 class Pooled(View):
-    """The 1-D form, (moments, C): mean, SD, skewness, excess kurtosis. A vector stays (1, C)."""
+    """Summarise each recording over time, as one example (moments, C). A vector stays (1, C).
+
+    Args:
+        moments: How many to keep of the mean, SD, skewness and excess kurtosis.
+
+    Example:
+        >>> examples, counts = Pooled(2).forward(*mfcc(waveforms), mfcc)  # (B, 2, 13), (B,)
+    """
 
     accepts = (Output.FRAMES, Output.VECTOR)
 
@@ -61,28 +93,34 @@ class Pooled(View):
         require(moments in (1, 2, 3, 4), "model.view.moments must be 1, 2, 3 or 4.")
         self.moments = moments
 
-    def examples(self, features: Tensor, frontend: FrontEnd) -> Tensor:
+    def forward(
+        self, features: Tensor, frames: Tensor, frontend: FrontEnd
+    ) -> tuple[Tensor, Tensor]:
         if frontend.output is Output.VECTOR:
-            return features.T[None]
-        mean = features.mean(1)
-        centred = features - mean[:, None]
-        spread = centred.square().mean(1).clamp(min=1e-30).sqrt()  # with a finite gradient
-        if self.moments <= 2:
-            return torch.stack([mean, spread])[None, : self.moments]
-        varies = spread > 1e-6 * (1 + mean.abs())
-        z = centred / spread.clamp(min=1e-12)[:, None]
-        squares = z.square()
-        skewness, kurtosis = (squares * z).mean(1), squares.square().mean(1) - 3
-        return torch.stack([mean, spread, skewness * varies, kurtosis * varies])[
-            None, : self.moments
-        ]
+            return features.mT.contiguous(), torch.ones_like(frames)
+        mean = masked_mean(features, frames)
+        centred = masked(features - mean, frames)
+        # The clamp keeps the gradient finite.
+        spread = masked_mean(centred.square(), frames).clamp(min=1e-30).sqrt()
+        moments = [mean, spread]
+        if self.moments > 2:
+            varies = spread > 1e-6 * (1 + mean.abs())
+            z = centred / spread.clamp(min=1e-12)
+            squares = z.square()
+            moments.append(masked_mean(squares * z, frames) * varies)
+            moments.append((masked_mean(squares.square(), frames) - 3) * varies)
+        return torch.cat(moments[: self.moments], 2).mT.contiguous(), torch.ones_like(frames)
 
 
 class Image(View):
-    """The 2-D form, (C, frames in `seconds`).
+    """Cover each recording with evenly spaced windows, each an example (C, frames in `seconds`).
 
-    A shorter recording is repeated, as zero padding would show its length. A longer one gives
-    as many evenly spaced windows as it takes to cover it.
+    Args:
+        seconds: A window's length. A shorter recording is repeated, as zero padding would
+            reveal its length.
+
+    Example:
+        >>> examples, counts = Image(3).forward(*mfcc(waveforms), mfcc)  # (N, 13, 600), (B,)
     """
 
     accepts = (Output.FRAMES,)
@@ -92,12 +130,22 @@ class Image(View):
         require_between("model.view.seconds", seconds, 0.1, 60)
         self.seconds = seconds
 
-    def examples(self, features: Tensor, frontend: FrontEnd) -> Tensor:
-        return covering_windows(features, max(1, round(self.seconds * frontend.frame_rate)))
+    def forward(
+        self, features: Tensor, frames: Tensor, frontend: FrontEnd
+    ) -> tuple[Tensor, Tensor]:
+        return covering_windows(features, frames, max(1, round(self.seconds * frontend.frame_rate)))
 
 
 class Segments(View):
-    """Overlapping stretches of raw samples, as (1, samples), followed by a vote."""
+    """Cut raw samples into overlapping segments, each an example (1, samples). They then vote.
+
+    Args:
+        length_ms: A segment's length. A shorter recording is repeated.
+        hop_ms: The time from the start of one segment to the next.
+
+    Example:
+        >>> examples, counts = Segments().forward(*raw(waveforms), raw)  # (N, 1, 4000), (B,)
+    """
 
     accepts = (Output.SAMPLES,)
     has_time_axis = True
@@ -108,11 +156,16 @@ class Segments(View):
         require_between("model.view.hop_ms", hop_ms, 1, 10_000)
         self.length_ms, self.hop_ms = length_ms, hop_ms
 
-    def examples(self, features: Tensor, frontend: FrontEnd) -> Tensor:
+    def forward(
+        self, features: Tensor, frames: Tensor, frontend: FrontEnd
+    ) -> tuple[Tensor, Tensor]:
         length, hop = (
             round(ms * frontend.frame_rate / 1000) for ms in (self.length_ms, self.hop_ms)
         )
-        return repeated_to(features, length).unfold(1, length, hop).transpose(0, 1)
+        features, frames = repeated_to(features, frames, length)
+        counts = (frames - length) // hop + 1
+        rows, steps = (to_device(index, features.device) for index in positions(counts))
+        return features.unfold(2, length, hop).transpose(1, 2)[rows, steps].contiguous(), counts
 
     def times(self, count: int, frontend: FrontEnd) -> Tensor:
         return (torch.arange(count) * self.hop_ms + self.length_ms / 2) / 1000
