@@ -31,17 +31,16 @@ def padded(items: Sequence[Tensor]) -> tuple[Tensor, Tensor]:
 
 def unpadded(batch: Tensor, lengths: Tensor | None) -> list[Tensor]:
     """Split a batch into views of its rows, each cut to its length."""
-    sizes = checked_lengths(batch, lengths).tolist()
-    return [row[..., :size] for row, size in zip(batch, sizes, strict=True)]
+    return [batch[row, ..., :size] for row, size in enumerate(checked_lengths(batch, lengths))]
 
 
-def checked_lengths(batch: Tensor, lengths: Tensor | None) -> Tensor:
-    """Return the lengths on the CPU, or raise if they do not fit. None means no padding."""
+def checked_lengths(batch: Tensor, lengths: Tensor | None) -> list[int]:
+    """Return the lengths as numbers, or raise if they do not fit. None means no padding."""
     count, width = batch.shape[0], batch.shape[-1]
-    lengths = torch.full((count,), width) if lengths is None else torch.as_tensor(lengths).cpu()
-    if lengths.shape != (count,) or not ((lengths > 0) & (lengths <= width)).all():
+    sizes = [width] * count if lengths is None else torch.as_tensor(lengths).tolist()
+    if len(sizes) != count or not all(0 < size <= width for size in sizes):
         raise ValueError(f"lengths must be {count} numbers from 1 to {width}")
-    return lengths.long()
+    return sizes
 
 
 def in_batches(
@@ -71,8 +70,11 @@ def in_batches(
     def run(group: list[int]) -> dict[int, Result]:
         return dict(zip(group, work(*padded([items[index] for index in group])), strict=True))
 
-    done = across_cores(torch.no_grad()(run), groups, items[0].device) if parallel else None
-    results = {index: result for part in done or map(run, groups) for index, result in part.items()}
+    if parallel:
+        parts = across_cores(torch.no_grad()(run), groups, items[0].device)
+    else:
+        parts = [run(group) for group in groups]
+    results = {index: result for part in parts for index, result in part.items()}
     return [results[index] for index in range(len(items))]
 
 

@@ -21,6 +21,15 @@ _APERIODIC = {
 
 
 class Clinical(FrontEnd):
+    """Praat's measures of each recording, as one vector.
+
+    Args:
+        measures: Names from `voicedetect measure`. By default, all of them.
+
+    Example:
+        >>> features, frames = Clinical(["cpps_db"])(torch.randn(2, 16000))  # (2, 1, 1), (2,)
+    """
+
     output = Output.VECTOR
 
     def __init__(

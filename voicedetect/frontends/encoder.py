@@ -3,8 +3,9 @@
 import copy
 import json
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from importlib.metadata import version
+from threading import Lock
 from typing import Any, Self
 
 import torch
@@ -13,31 +14,36 @@ from torch import Tensor, nn
 from voicedetect.audio import FULL_BAND_HZ, RATE
 from voicedetect.errors import require, require_between
 from voicedetect.frontends.base import FrontEnd
+from voicedetect.frontends.batching import covering_windows, positions, repeated_to, to_device
 from voicedetect.frontends.encoder_files import locate
 from voicedetect.frontends.encoder_models import load, wav2vec2_states, whisper_states
-from voicedetect.frontends.kernels import Result, across_cores
-from voicedetect.frontends.transfers import on_host, sent
-from voicedetect.frontends.windows import covering_windows, repeated_to
 
 _WAV2VEC2_FAMILY = ("wav2vec2", "hubert", "wavlm", "data2vec-audio", "unispeech", "unispeech-sat")
 _WINDOW_SAMPLES = 20 * RATE  # attention is quadratic, and Whisper stops at 30 s
 _FEWEST_SAMPLES = 800  # two frames
+_LOADING = Lock()  # several cores may ask for a model at once
 
 
 class Encoder(FrontEnd):
-    """The outputs of transformer `layers` (from 1), averaged or stacked, at 50 frames a second.
+    """The hidden states of a pretrained speech encoder, at 50 frames a second.
 
-    `encoder` is a hub name or a folder. `revision` becomes the hub's commit, or a digest of the
-    folder's weights, which is how a checkpoint pins weights that it does not hold.
-    A `trainable` encoder fine-tunes its transformer layers at `learning_rate`, without dropout
-    or masking, and its checkpoint holds them.
+    Args:
+        encoder: A hub name or a folder.
+        revision: The hub's commit, or a digest of the folder. A checkpoint pins the weights by it.
+        layers: The transformer layers to read, from 1.
+        average_layers: Whether to average them, or else stack them.
+        window_s: Encode evenly spaced windows of this length, since a model's positions and edges
+            reveal the length of its input. "auto" is 0.5 for Whisper, and otherwise None.
+        trainable: Fine-tune the transformer layers at `learning_rate`, without dropout or
+            masking. The checkpoint then holds them.
 
-    A model's positions and edges give away the length of what it hears. With `window_s`, it hears
-    only windows of that length, spaced evenly to cover the recording. By default Whisper's,
-    whose positions tell the length almost exactly, are half a second.
+    Example:
+        >>> features, frames = Encoder(layers=[3])(torch.randn(2, 16000))  # (2, 768, 49), (2,)
     """
 
     frame_rate = 50.0
+    version = 2
+    gpu_budget = 1 << 21
 
     def __init__(
         self,
@@ -104,59 +110,64 @@ class Encoder(FrontEnd):
     def blocks(self) -> list[int]:
         return [self.width] * (1 if self.average_layers else len(self.layers))
 
-    def transform(self, waveforms: list[Tensor]) -> list[Tensor]:
-        return self._for_each(lambda stretches: torch.cat(list(stretches), dim=1), waveforms)
+    def transform_batch(self, waveforms: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
+        frames, blocks = torch.zeros_like(lengths), []
+        for rows, ranks, states in self._encoded_blocks(waveforms, lengths):
+            size = states.shape[1]
+            columns = (frames[rows] + ranks * size)[:, None] + torch.arange(size)
+            frames.index_add_(0, rows, torch.full_like(rows, size))
+            blocks.append((rows[:, None], columns, states))
+        features = waveforms.new_zeros(len(lengths), int(frames.max()), self.channels)
+        for rows, columns, states in blocks:
+            features[to_device(rows, states.device), to_device(columns, states.device)] = states
+        return features.mT, frames
 
-    def moments(self, waveforms: list[Tensor]) -> list[tuple[Tensor, Tensor]]:
-        return self._for_each(self._moments, waveforms)
+    def moments(self, waveforms: Tensor, lengths: Tensor) -> Tensor:
+        if not self.is_batched or type(self).transform_batch is not Encoder.transform_batch:
+            return super().moments(waveforms, lengths)  # a subclass changes the features
+        # From running sums, so that the frames of several layers are never held at once.
+        frames, device = torch.zeros_like(lengths), waveforms.device
+        sums = waveforms.new_zeros(len(lengths), 2, self.channels, dtype=torch.float64)
+        for rows, _, states in self._encoded_blocks(waveforms, lengths):
+            frames.index_add_(0, rows, torch.full_like(rows, states.shape[1]))
+            powers = [states.double().sum(1), states.double().square().sum(1)]
+            sums = sums.index_add(0, to_device(rows, device), torch.stack(powers, 1))
+        mean, square = (sums / to_device(frames, device)[:, None, None]).unbind(1)
+        return torch.stack([mean, (square - mean.square()).clamp(min=1e-30).sqrt()], 1).float()
 
-    def _for_each(
-        self, reduce: Callable[[Iterator[Tensor]], Result], waveforms: list[Tensor]
-    ) -> list[Result]:
-        device = waveforms[0].device
+    def _encoded_blocks(
+        self, waveforms: Tensor, lengths: Tensor
+    ) -> Iterator[tuple[Tensor, Tensor, Tensor]]:
+        """Encode windows of equal length, block by block in time. Padding would change the output.
 
-        def work(waveform: Tensor) -> Result:
-            return reduce(self._encode(windows, device) for windows in self._batches(waveform))
-
-        waveforms = on_host(waveforms)  # where the model's own feature extractor works
-        if self.tuned:  # other threads would not know whether gradients are wanted
-            return list(map(work, waveforms))
-        self._pretrained(device)  # once, and in this thread
-        return across_cores(work, waveforms, device)
-
-    def _moments(self, stretches: Iterator[Tensor]) -> tuple[Tensor, Tensor]:
-        """From running sums, as an hour of several layers would take gigabytes."""
-        count, sums = 0, torch.zeros((), dtype=torch.float64)
-        for frames in map(Tensor.double, stretches):
-            count += frames.shape[1]
-            sums = sums + torch.stack([frames.sum(1), frames.square().sum(1)])
-        mean, square = sums / count
-        return mean.float(), (square - mean.square()).clamp(min=1e-30).sqrt().float()
-
-    def _batches(self, waveform: Tensor) -> Sequence[Tensor]:
-        # Never padded: wav2vec2's group norm would see it.
+        Yields each window's recording (N,), its rank among that recording's in the block (N,),
+        and its states (N, frames, C).
+        """
         if self.window_s is None:
-            waveform = repeated_to(waveform, _FEWEST_SAMPLES)
-            parts = waveform.tensor_split(math.ceil(len(waveform) / _WINDOW_SAMPLES))
-            return [part[None] for part in parts]
-        windows = covering_windows(waveform, round(self.window_s * RATE))
-        return windows.split(_WINDOW_SAMPLES // windows.shape[1])
+            waveforms, lengths = repeated_to(waveforms, lengths, _FEWEST_SAMPLES)
+            for length in lengths.unique().tolist():
+                rows = (lengths == length).nonzero()[:, 0]
+                group = waveforms[to_device(rows, waveforms.device), :length]
+                for part in group.tensor_split(math.ceil(length / _WINDOW_SAMPLES), dim=1):
+                    yield rows, torch.zeros_like(rows), self._encode(part)
+            return
+        windows, counts = covering_windows(waveforms, lengths, round(self.window_s * RATE))
+        rows, ranks = positions(counts)
+        # The wav2vec2 family's convolutions take far more memory than Whisper's.
+        most = max(1, (_WINDOW_SAMPLES if self.is_whisper else 4 * RATE) // windows.shape[1])
+        for block in range(math.ceil(int(counts.max()) / most)):
+            chosen = (ranks // most == block).nonzero()[:, 0]
+            states = self._encode(windows[to_device(chosen, windows.device)])
+            yield rows[chosen], ranks[chosen] % most, states
 
     def _pretrained(self, device: torch.device) -> tuple[Any, Any]:
-        return load(self.folder, self.is_whisper, max(self.layers), device)
+        with _LOADING:
+            return load(self.folder, self.is_whisper, max(self.layers), device)
 
-    def _encode(self, windows: Tensor, device: torch.device) -> Tensor:
-        """(windows, samples) to (channels, the frames of one window after another)."""
-        extractor, model = self._pretrained(torch.device("cpu") if self.tuned else device)
-        model = self.tuned or model
-        inputs = extractor(
-            list(windows.numpy(force=True)),
-            sampling_rate=RATE,
-            padding="longest",
-            return_tensors="pt",
-        )[extractor.model_input_names[0]]
-        states = (whisper_states if self.is_whisper else wav2vec2_states)(
-            model, sent(inputs, device)
-        )
-        chosen = torch.stack([states[layer - 1].flatten(0, 1).T for layer in self.layers])
-        return chosen.mean(0) if self.average_layers else chosen.flatten(0, 1)
+    def _encode(self, windows: Tensor) -> Tensor:
+        """Map windows (N, samples) to the chosen layers' states (N, frames, C)."""
+        extractor, model = self._pretrained(torch.device("cpu") if self.tuned else windows.device)
+        run = whisper_states if self.is_whisper else wav2vec2_states
+        states = run(extractor, self.tuned or model, windows)
+        chosen = [states[layer - 1] for layer in self.layers]
+        return torch.stack(chosen).mean(0) if self.average_layers else torch.cat(chosen, 2)

@@ -28,7 +28,7 @@ _TIMEOUT_S = 20
 
 
 def locate(encoder: str, revision: str | None) -> tuple[str, Path, str]:
-    """Its name or full path, its folder, and the hub's commit or a digest of the folder."""
+    """Find an encoder. Returns its name or full path, its folder, and its commit or digest."""
     if (local := Path(encoder).expanduser()).is_dir():
         return str(local.resolve()), *_digested(local, revision)
     folder = _snapshot(encoder, revision or PINNED.get(encoder))

@@ -16,6 +16,8 @@ _BAND_SIGMAS = 5.7  # beyond this a Gaussian is under float32's precision
 
 @dataclass(frozen=True)
 class Wavelet:
+    """One Morlet wavelet."""
+
     xi: float  # centre, in cycles per sample
     sigma: float
     j: int  # Kymatio subsamples its output by up to 2**j
@@ -65,6 +67,8 @@ class SecondOrder:
 
 
 class FilterBank:
+    """The wavelets of both orders up to `highest_xi`, and the low-pass of width `T` samples."""
+
     def __init__(self, T: int, Q: tuple[int, int], highest_xi: float) -> None:
         self.T, self.J = T, math.ceil(math.log2(T))
         self.top_level = math.floor(math.log2(T))

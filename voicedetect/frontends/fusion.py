@@ -16,12 +16,18 @@ class Summary(FrontEnd):
     """The mean and standard deviation over frames of each block of another front end."""
 
     output = Output.VECTOR
+    version = 2
 
     def __init__(self, source: dict[str, Any], bandwidth_hz: int = FULL_BAND_HZ) -> None:
         super().__init__(bandwidth_hz)
         self.inner: FrontEnd = Spec.from_plain(source).build(FrontEnd, bandwidth_hz=bandwidth_hz)
         require(self.inner.output is not Output.SAMPLES, "Raw samples cannot be fused.")
         self.channels = sum(self.blocks())
+        if self.inner.is_batched:
+            self.cpu_budget, self.gpu_budget = self.inner.cpu_budget, self.inner.gpu_budget
+            self.thread_safe = self.inner.thread_safe
+        else:  # it takes many recordings at once, and divides the work itself
+            self.cpu_budget, self.gpu_budget, self.thread_safe = 1 << 23, 1 << 25, False
 
     def blocks(self) -> list[int]:
         statistics = 1 if self.inner.output is Output.VECTOR else 2
@@ -40,25 +46,32 @@ class Summary(FrontEnd):
         return [group for group, _ in self._summed(self.inner.channel_groups())]
 
     def _summed(self, by_channel: list[Any]) -> list[tuple[Any, str]]:
-        """In the order of our own channels, each with the ending of its name."""
+        """Give each of our channels its source's value, and the ending of its name."""
         endings = [""] if self.inner.output is Output.VECTOR else ["_mean", "_sd"]
         blocks = (by_channel[a:b] for a, b in pairwise([0, *accumulate(self.inner.blocks())]))
         return [(value, ending) for block in blocks for ending in endings for value in block]
 
-    def transform(self, waveforms: list[Tensor]) -> list[Tensor]:
+    def transform_batch(self, waveforms: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
         if self.inner.output is Output.VECTOR:
-            return self.inner.transform(waveforms)
-        sizes = self.inner.blocks()
-        return [
-            torch.cat([block.flatten() for block in torch.stack(pair).split(sizes, dim=1)])[:, None]
-            for pair in self.inner.moments(waveforms)
-        ]
+            return self.inner._transform_padded(waveforms, lengths)
+        blocks = self.inner.moments(waveforms, lengths).split(self.inner.blocks(), dim=2)
+        vectors = torch.cat([block.flatten(1) for block in blocks], 1)
+        return vectors[..., None], torch.ones_like(lengths)
 
 
 class Fusion(FrontEnd):
-    """The summaries of `parts`, end to end. A part set to null is left out."""
+    """Join the means and SDs over time of several front ends into one vector.
+
+    Args:
+        parts: Each front end's class and settings, by name. One set to None is left out.
+
+    Example:
+        >>> fusion = Fusion({"mfcc": describe(MFCC()).plain(), "mel": describe(Mel()).plain()})
+        >>> features, frames = fusion(torch.randn(2, 16000))  # (2, 186, 1), (2,)
+    """
 
     output = Output.VECTOR
+    thread_safe = False  # Praat may be among its parts
 
     def __init__(
         self, parts: dict[str, dict[str, Any] | None], bandwidth_hz: int = FULL_BAND_HZ
@@ -92,6 +105,6 @@ class Fusion(FrontEnd):
     def blocks(self) -> list[int]:
         return [size for piece in self.pieces() for size in piece.blocks()]
 
-    def transform(self, waveforms: list[Tensor]) -> list[Tensor]:
-        outputs = [piece.transform(waveforms) for piece in self.pieces()]
-        return [torch.cat(parts) for parts in zip(*outputs, strict=True)]
+    def transform_batch(self, waveforms: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
+        vectors = [piece.transform_batch(waveforms, lengths)[0] for piece in self.pieces()]
+        return torch.cat(vectors, 1), torch.ones_like(lengths)

@@ -5,17 +5,16 @@ from torch import Tensor
 from torch.nn.functional import avg_pool1d, pad
 
 from voicedetect.audio import FULL_BAND_HZ, RATE
-from voicedetect.frontends.base import FrontEnd, Output
-from voicedetect.frontends.kernels import across_cores
-from voicedetect.frontends.transfers import sent
+from voicedetect.frontends.base import FrontEnd, Output, modulus
+from voicedetect.frontends.batching import to_device
 
 _WINDOW, _HOP, _FFT = 800, 160, 2048  # 50 ms holds three periods of the lowest pitch
 _LAGS = slice(RATE // 500, RATE // 60)
 _BANDS_HZ = ((0, 500), (500, 1000), (1000, 2000), (2000, 3500), (3500, 5000), (5000, 7200))
 _LOUD_WITHIN_DB = 20
 _QUANTILES = (0.1, 0.5, 0.9)
-_BLOCK_FRAMES = 512
-_SPOKEN = {
+_BLOCK_FRAMES = 256
+_GROUP_NAMES = {
     "level db": "evenness of loudness",
     "pitch semitones": "pitch",
     "cepstral peak db": "cepstral peak",
@@ -30,17 +29,22 @@ class VoiceQuality(FrontEnd):
     cepstral peak prominence; pitch; level against the recording's; the change in pitch and in
     level between frames; and for each band its share of the energy and its periodicity.
     No frame has to be voiced, so whispers are measured too.
+
+    Args:
+        bandwidth_hz: Bands above it are dropped.
+
+    Example:
+        >>> features, frames = VoiceQuality()(torch.randn(2, 16000))  # (2, 90, 1), (2,)
     """
 
     output = Output.VECTOR
+    version = 2
+    gpu_budget = 1 << 21  # about 2 GB
 
     def __init__(self, bandwidth_hz: int = FULL_BAND_HZ) -> None:
         super().__init__(bandwidth_hz)
         self.bands = [(0, bandwidth_hz), *(band for band in _BANDS_HZ if band[1] <= bandwidth_hz)]
         self.channels = (2 + len(_QUANTILES)) * (4 + 2 * len(self.bands))
-
-    def transform(self, waveforms: list[Tensor]) -> list[Tensor]:
-        return across_cores(self._recording, waveforms, waveforms[0].device)
 
     def channel_names(self) -> list[str]:
         bands = [f"{low}_to_{high}_hz" for low, high in self.bands[1:]]
@@ -56,28 +60,34 @@ class VoiceQuality(FrontEnd):
     def channel_groups(self) -> list[str]:
         measures = (name.rpartition("_")[0].replace("_", " ") for name in self.channel_names())
         return [
-            _SPOKEN.get(m, m).replace("share db", "energy at").replace("hz", "Hz") for m in measures
+            _GROUP_NAMES.get(m, m).replace("share db", "energy at").replace("hz", "Hz")
+            for m in measures
         ]
 
-    def _recording(self, waveform: Tensor) -> Tensor:
-        frames = pad(waveform, (0, max(0, _WINDOW + _HOP - len(waveform)))).unfold(0, _WINDOW, _HOP)
-        tracks = torch.cat([self._tracks(block) for block in frames.split(_BLOCK_FRAMES)])
-        tracks[:, 0] -= tracks[:, 0].quantile(0.95)
-        changes = tracks[:, :2].diff(dim=0).abs().clamp(min=1e-3).log()
-        measures = torch.cat([tracks[1:], changes], dim=1)
-        # Blanked, not dropped, so that a GPU need not be asked how many frames are left.
-        is_loud = measures[:, :1] >= measures[:, 0].max().clamp(max=0) - _LOUD_WITHIN_DB
+    def transform_batch(self, waveforms: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
+        device, shortest = waveforms.device, _WINDOW + _HOP
+        frames = pad(waveforms, (0, max(0, shortest - waveforms.shape[1]))).unfold(1, _WINDOW, _HOP)
+        counts = to_device((lengths.clamp(min=shortest) - _WINDOW) // _HOP + 1, device)
+        is_valid = (torch.arange(frames.shape[1], device=device) < counts[:, None])[..., None]
+        blocks = [self._tracks(block.flatten(0, 1)) for block in frames.split(_BLOCK_FRAMES, 1)]
+        tracks = torch.cat([block.unflatten(0, (len(frames), -1)) for block in blocks], 1)
+        tracks[..., :1] -= tracks[..., :1].where(is_valid, torch.nan).nanquantile(0.95, 1, True)
+        changes = tracks[..., :2].diff(dim=1).abs().clamp(min=1e-3).log()
+        measures = torch.cat([tracks[:, 1:], changes], dim=2).double()
+        # Masked, not dropped, so that a GPU need not be asked how many frames are left.
+        level = measures[..., :1].where(is_valid[:, 1:], -torch.inf)
+        is_loud = level >= level.amax(1, keepdim=True).clamp(max=0) - _LOUD_WITHIN_DB
         loud = measures.where(is_loud, torch.nan)
-        mean, shares = loud.nanmean(0), sent(torch.tensor(_QUANTILES), loud.device)
-        spread = (loud - mean).square().nanmean(0).sqrt()
-        return torch.cat([mean, spread, *loud.nanquantile(shares, dim=0)])[:, None]
+        mean, shares = loud.nanmean(1), to_device(torch.tensor(_QUANTILES).double(), device)
+        spread = (loud - mean[:, None]).square().nanmean(1).sqrt()
+        statistics = torch.cat([mean, spread, *loud.nanquantile(shares, dim=1)], 1)
+        return statistics.float()[..., None], torch.ones_like(lengths)
 
     def _tracks(self, frames: Tensor) -> Tensor:
         """(frames, samples) to (frames, measures), of which the first two are level and pitch."""
         window = torch.hann_window(_WINDOW, device=frames.device)
-        power = (
-            torch.fft.rfft((frames - frames.mean(1, keepdim=True)) * window, _FFT).abs().square()
-        )
+        spectrum = torch.fft.rfft((frames - frames.mean(1, keepdim=True)) * window, _FFT)
+        power = modulus(spectrum).square()
         hz = torch.fft.rfftfreq(_FFT, 1 / RATE, device=frames.device)
         in_band = torch.stack([(hz >= low) & (hz < high) for low, high in self.bands])
         correlations = torch.fft.irfft(power[:, None] * in_band)

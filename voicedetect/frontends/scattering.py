@@ -7,9 +7,13 @@ inverted where it lies, with all wavelets of a subsampling level in one FFT call
 """
 
 import math
+import warnings
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
+from itertools import accumulate
+from typing import Any
 
 import kymatio
 import numpy as np
@@ -19,11 +23,9 @@ from torch.nn.functional import pad
 
 from voicedetect.audio import FULL_BAND_HZ, RATE
 from voicedetect.errors import require, require_between
-from voicedetect.frontends.base import FrontEnd, band_name
+from voicedetect.frontends.base import FrontEnd, band_name, modulus
+from voicedetect.frontends.batching import across_cores, to_device
 from voicedetect.frontends.filterbank import FilterBank
-from voicedetect.frontends.kernels import across_cores, mirrored, modulus, row_products
-from voicedetect.frontends.stock_scattering import stock_scattering
-from voicedetect.frontends.transfers import sent
 
 # MATLAB's invariance scale spans 5.152 sigma of the low-pass, whose sigma is 1.59 T in Kymatio.
 T_PER_SCALE = 0.122
@@ -31,6 +33,8 @@ FRAME_STEP = 4  # every fourth of Kymatio's frames is MATLAB's hop
 _BLOCK_SAMPLES = 1 << 18
 _COLUMNS = 16  # a product with ten can take three times as long as with sixteen
 _CHUNK_SAMPLES = {"cpu": 1 << 18, "cuda": 1 << 24}  # what fits the caches; a few GB on a GPU
+_FEWEST_ROWS = {"cuda": 1 << 15}
+_SHORTEST = 8  # Kymatio needs T and its padding to fit
 
 
 @dataclass(frozen=True)
@@ -46,8 +50,15 @@ class _Block:
 class Scattering(FrontEnd):
     """Log scattering coefficients of 16 kHz audio: first order, then second, as in Kymatio.
 
-    `T_ms` is the invariance scale in MATLAB's sense. `path_hz` names each output row.
-    `backend="kymatio"` runs the stock Scattering1D, which is slower and passes gradients.
+    Args:
+        T_ms: The invariance scale, in MATLAB's sense.
+        Q: Wavelets per octave, in the first order and the second.
+        eps: Added before the logarithm.
+        bandwidth_hz: Paths above it are dropped. `path_hz` gives each row's frequencies.
+        backend: "kymatio" runs the stock Scattering1D, which is slower and passes gradients.
+
+    Example:
+        >>> features, frames = Scattering(T_ms=250)(torch.randn(2, 32000))  # (2, 299, 32), (2,)
     """
 
     version = 3
@@ -103,7 +114,7 @@ class Scattering(FrontEnd):
         def scatter(chunk: tuple[int, list[_Block]]) -> Tensor:
             size, blocks = chunk
             starts = [b.start - b.margin * self.hop for b in blocks]
-            return self._scatter(mirrored([waveforms[b.recording] for b in blocks], starts, size))
+            return self._scatter(_mirrored([waveforms[b.recording] for b in blocks], starts, size))
 
         # One gather for all recordings, as a copy for each would keep a GPU waiting.
         frames = torch.cat(across_cores(scatter, chunks, device), dim=1)
@@ -114,7 +125,7 @@ class Scattering(FrontEnd):
                 counts[b.recording] += b.frames
                 at += size // self.hop
         kept = torch.from_numpy(np.concatenate([columns[key] for key in sorted(columns)]))
-        return list(frames.index_select(1, sent(kept, device)).split(counts, dim=1))
+        return list(frames.index_select(1, to_device(kept, device)).split(counts, dim=1))
 
     def row_hz(self) -> list[float]:
         return [path[0] for path in self.path_hz if len(path) == 1]
@@ -137,7 +148,9 @@ class Scattering(FrontEnd):
         parents = [*range(len(full.first)), *(parent for parent, _ in full.pairs)]
         above_band = len(full.first) - len(self.bank.first)
         rows = [row for row, parent in enumerate(parents, start=1) if parent >= above_band]
-        coefficients = stock_scattering(waveform, self.bank.J, self.Q, self.bank.T)
+        waveform = waveform.tile(math.ceil(max(self.bank.T, _SHORTEST) / len(waveform)))
+        stock = _stock(len(waveform), self.bank.J, self.Q, self.bank.T, waveform.device)
+        coefficients = stock(waveform.contiguous())
         return (coefficients[rows, ::FRAME_STEP].abs() + self.eps).log()
 
     def _blocks(self, recording: int, length: int) -> list[_Block]:
@@ -167,7 +180,7 @@ class Scattering(FrontEnd):
             padded[..., width:] = 0
             padded = torch.fft.ifft(padded, norm="forward")  # so that the input is let go
             values = modulus(padded)
-            shares = row_products(values.unflatten(-1, (-1, self.hop >> level)), windows[level])
+            shares = _row_products(values.unflatten(-1, (-1, self.hop >> level)), windows[level])
             sums.append(shares[..., : 2 * self._reach])
             return values
 
@@ -221,3 +234,55 @@ def _fast_size(least: int) -> int:
     """The next of 4, 5, 6 or 7 times a power of two: few sizes, each with a quick FFT."""
     unit = 2 ** max(least.bit_length() - 3, 0)
     return math.ceil(least / unit) * unit
+
+
+@lru_cache(maxsize=4)
+def _stock(length: int, J: int, Q: tuple[int, ...], T: int, device: torch.device) -> Any:
+    # Not from kymatio.torch, which fails to import beside SciPy 1.17 and later.
+    from kymatio.scattering1d.frontend.torch_frontend import ScatteringTorch1D
+
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Signal support is too small")
+        return ScatteringTorch1D(J=J, shape=length, Q=Q, T=T).to(device)
+
+
+def _row_products(rows: Tensor, matrix: Tensor) -> Tensor:
+    """Padded if the rows are few, or their number would decide in which order sums are taken."""
+    flat = rows.flatten(0, -2)
+    if (missing := _FEWEST_ROWS.get(rows.device.type, 0) - len(flat)) <= 0:
+        return rows @ matrix
+    return (pad(flat, (0, 0, 0, missing)) @ matrix)[: len(flat)].unflatten(0, rows.shape[:-1])
+
+
+def _mirrored(waveforms: list[Tensor], starts: list[int], size: int) -> Tensor:
+    """A row of `size` samples from each start, of its waveform mirrored endlessly at both ends."""
+    if waveforms[0].is_cpu:
+        return torch.stack([_sliced(*row, size) for row in zip(waveforms, starts, strict=True)])
+    return _gathered(waveforms, starts, size)
+
+
+def _sliced(waveform: Tensor, start: int, size: int) -> Tensor:
+    period = max(2 * len(waveform) - 2, 1)
+    pieces = []
+    while size:
+        start %= period
+        if start < len(waveform):
+            piece = waveform[start : start + size]
+        else:
+            piece = waveform[max(period - start - size, 0) + 1 : period - start + 1].flip(0)
+        pieces.append(piece)
+        start, size = start + len(piece), size - len(piece)
+    return torch.cat(pieces)
+
+
+def _gathered(waveforms: list[Tensor], starts: list[int], size: int) -> Tensor:
+    """A few kernels for all rows, as launching some for each would take longer than the FFTs."""
+    distinct = {id(waveform): waveform for waveform in waveforms}  # a long one fills many rows
+    firsts = dict(
+        zip(distinct, accumulate(map(Tensor.numel, distinct.values()), initial=0), strict=False)
+    )
+    rows = [[firsts[id(w)] for w in waveforms], [max(2 * w.numel() - 2, 1) for w in waveforms]]
+    device = waveforms[0].device
+    first, period, start = to_device(torch.tensor([*rows, starts]), device)[..., None]
+    phase = (start + torch.arange(size, device=device)) % period
+    return torch.cat([*distinct.values()]).take(first + torch.minimum(phase, period - phase))

@@ -9,14 +9,22 @@ from torch import Tensor
 from voicedetect.audio import FULL_BAND_HZ, RATE
 from voicedetect.errors import require
 from voicedetect.frontends.base import FrontEnd, Output
-from voicedetect.frontends.kernels import across_cores
-from voicedetect.frontends.transfers import on_host
+from voicedetect.frontends.batching import across_cores, to_host
 from voicedetect.parts.extras import import_extra
 
 _LARGEST_PCM = 32767 / 32768
 
 
 class OpenSmile(FrontEnd):
+    """openSMILE's functionals of each recording, as one vector.
+
+    Args:
+        feature_set: A name in `opensmile.FeatureSet`, such as "eGeMAPSv02" or "IS10".
+
+    Example:
+        >>> features, frames = OpenSmile()(torch.randn(2, 16000))  # (2, 88, 1), (2,)
+    """
+
     output = Output.VECTOR
 
     def __init__(self, feature_set: str = "eGeMAPSv02", bandwidth_hz: int = FULL_BAND_HZ) -> None:
@@ -29,7 +37,7 @@ class OpenSmile(FrontEnd):
 
     def transform(self, waveforms: list[Tensor]) -> list[Tensor]:
         # The library runs outside the GIL, with one instance per call.
-        samples = [waveform.numpy() for waveform in on_host(waveforms)]
+        samples = [waveform.numpy() for waveform in to_host(waveforms)]
         vectors = across_cores(self._functionals, samples, torch.device("cpu"))
         return list(torch.from_numpy(np.stack(vectors)).to(waveforms[0].device))
 

@@ -12,8 +12,8 @@ from torch.nn.functional import pad
 
 from voicedetect.audio import FULL_BAND_HZ, RATE
 from voicedetect.errors import require, require_between, require_count
-from voicedetect.frontends.base import FrontEnd, band_name
-from voicedetect.frontends.kernels import across_cores, modulus
+from voicedetect.frontends.base import FrontEnd, band_name, modulus
+from voicedetect.frontends.batching import to_device
 
 _FLOOR = 1e-5  # fixed, where librosa's and torchaudio's follow the loudest frame
 _BLOCK_FRAMES = 2048
@@ -21,7 +21,16 @@ _DELTA_REACH = 4
 
 
 class Spectrogram(FrontEnd):
-    """The magnitude of the short-time Fourier transform, in dB, one row per bin."""
+    """The magnitude of the short-time Fourier transform, in dB, one row per bin.
+
+    Args:
+        window_ms, hop_ms: The Hamming window's length, and the time between frames.
+        n_fft: The size of the FFT, in samples.
+        bandwidth_hz: Rows above it are dropped.
+
+    Example:
+        >>> features, frames = Spectrogram()(torch.randn(2, 16000))  # (2, 513, 201), (2,)
+    """
 
     audible: ClassVar[bool] = True
     window: Tensor
@@ -44,9 +53,6 @@ class Spectrogram(FrontEnd):
         window = torch.hamming_window(round(window_ms * RATE / 1000))
         self.register_buffer("window", window, persistent=False)
 
-    def transform(self, waveforms: list[Tensor]) -> list[Tensor]:
-        return across_cores(self.recording, waveforms, waveforms[0].device)
-
     def library_version(self) -> str:
         return torchaudio.__version__.partition("+")[0]
 
@@ -59,13 +65,13 @@ class Spectrogram(FrontEnd):
     def channel_groups(self) -> list[str]:
         return [f"energy at {band_name(hz)}" for hz in self.row_hz() or []]
 
-    def recording(self, waveform: Tensor) -> Tensor:
-        padded = pad(waveform, (self.n_fft // 2, self.n_fft // 2))
+    def transform_batch(self, waveforms: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
+        padded = pad(waveforms, (self.n_fft // 2, self.n_fft // 2))
         step = _BLOCK_FRAMES * self.hop
         blocks = []
-        for at in range(0, len(padded) - self.n_fft + 1, step):
+        for at in range(0, padded.shape[1] - self.n_fft + 1, step):
             spectrum = audio_functions.spectrogram(
-                padded[at : at + step - self.hop + self.n_fft],
+                padded[:, at : at + step - self.hop + self.n_fft],
                 pad=0,
                 window=self.window,
                 n_fft=self.n_fft,
@@ -75,16 +81,24 @@ class Spectrogram(FrontEnd):
                 normalized=False,
                 center=False,
             )
-            blocks.append(self.from_magnitude(modulus(spectrum.T)))
-        return (blocks[0] if len(blocks) == 1 else torch.cat(blocks)).T
+            blocks.append(self.from_magnitude(modulus(spectrum.mT)))
+        features = blocks[0] if len(blocks) == 1 else torch.cat(blocks, 1)
+        return features.mT, (lengths - self.n_fft % 2) // self.hop + 1
 
     def from_magnitude(self, magnitude: Tensor) -> Tensor:
-        """(frames, bins) to (frames, channels)."""
-        return _decibels(magnitude[:, : self.channels])
+        """Map magnitudes (B, frames, bins) to features (B, frames, channels)."""
+        return _decibels(magnitude[..., : self.channels])
 
 
 class Mel(Spectrogram):
-    """Slaney's mel filters on the magnitude, in dB. Filters past the bandwidth are dropped."""
+    """Slaney's mel filters on the magnitude, in dB.
+
+    Args:
+        n_mels: The number of filters up to 8 kHz. The other arguments are `Spectrogram`'s.
+
+    Example:
+        >>> features, frames = Mel()(torch.randn(2, 16000))  # (2, 80, 201), (2,)
+    """
 
     filters: Tensor
 
@@ -116,7 +130,15 @@ class Mel(Spectrogram):
 
 
 class MFCC(Mel):
-    """Cepstral coefficients from c0, optionally followed by their deltas and double deltas."""
+    """Mel-frequency cepstral coefficients.
+
+    Args:
+        n_mfcc: The number of coefficients, from c0.
+        deltas: Whether their deltas and double deltas follow. The other arguments are `Mel`'s.
+
+    Example:
+        >>> features, frames = MFCC(deltas=True)(torch.randn(2, 16000))  # (2, 39, 201), (2,)
+    """
 
     audible = False
     dct: Tensor
@@ -151,19 +173,27 @@ class MFCC(Mel):
     def channel_groups(self) -> list[str]:
         shapes = ["loudness", "spectral tilt", *["broad spectral shape"] * 3]
         shapes = [*shapes, *["formant detail"] * self.n_mfcc][: self.n_mfcc]
-        return shapes + [f"changes in {shape}" for shape in shapes] * (2 * self.deltas)
+        changes = [f"changes in {shape}" for shape in shapes]
+        return shapes + changes + changes if self.deltas else shapes
 
     def from_magnitude(self, magnitude: Tensor) -> Tensor:
         return super().from_magnitude(magnitude) @ self.dct
 
-    def recording(self, waveform: Tensor) -> Tensor:
-        static = super().recording(waveform)
+    def transform_batch(self, waveforms: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
+        static, frames = super().transform_batch(waveforms, lengths)
         if not self.deltas:
-            return static
-        derivatives = (static.unfold(1, len(self.slopes), 1) @ self.slopes).permute(2, 0, 1)
-        # The polynomial fitted at either end has a constant derivative.
-        derivatives = pad(derivatives, (_DELTA_REACH, _DELTA_REACH), mode="replicate")
-        return torch.cat([static, *derivatives])
+            return static, frames
+        span = len(self.slopes)
+        if (fewest := int(frames.min())) < span:
+            raise ValueError(f"Deltas need {span} frames, but a waveform has {fewest}.")
+        slopes = (static.unfold(2, span, 1) @ self.slopes).permute(0, 3, 1, 2)
+        # The polynomial fitted at either end of a recording has a constant derivative.
+        slopes = pad(slopes.flatten(1, 2), (_DELTA_REACH, _DELTA_REACH), mode="replicate")
+        if fewest < static.shape[2]:
+            last = to_device(frames - _DELTA_REACH - 1, static.device)[:, None, None]
+            columns = torch.arange(static.shape[2], device=static.device).minimum(last)
+            slopes = slopes.gather(2, columns.expand_as(slopes))
+        return torch.cat([static, slopes], 1), frames
 
 
 def _decibels(magnitude: Tensor) -> Tensor:
