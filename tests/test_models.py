@@ -160,23 +160,38 @@ def test_the_majority_decides_and_a_tie_goes_to_the_mean(probabilities, decision
     assert (score, prediction == "pathological") == pytest.approx(decision)
 
 
+def examples_of(view, features, frontend=FRAMES):
+    return view.forward(features[None], torch.tensor([features.shape[1]]), frontend)[0]
+
+
+@pytest.mark.parametrize("view", [Frames(), Pooled(), Image(0.5), Segments(250, 50)])
+def test_a_view_gives_the_same_bits_in_any_batch(view):
+    items = [torch.randn(3, frames) for frames in (70, 1, 333, 100, 101)]
+    batch = torch.stack([nn.functional.pad(i, (0, 340 - i.shape[1]), value=np.nan) for i in items])
+    examples, counts = view.forward(batch, torch.tensor([i.shape[1] for i in items]), FRAMES)
+    alone = [examples_of(view, item) for item in items]
+    assert counts.tolist() == [len(item) for item in alone]
+    assert examples.is_contiguous()
+    assert torch.equal(examples, torch.cat(alone))
+
+
 def test_pooled_statistics_match_scipy():
     features = torch.rand(13, 200, generator=torch.Generator().manual_seed(0)) ** 3
     values = features.numpy()
     expected = [values.mean(1), values.std(1), stats.skew(values, 1), stats.kurtosis(values, 1)]
-    np.testing.assert_allclose(Pooled().examples(features, FRAMES)[0], expected, atol=1e-4)
-    assert Pooled().examples(torch.full((2, 9), -100.0), FRAMES)[0, 1:].abs().max() < 1e-4
+    np.testing.assert_allclose(examples_of(Pooled(), features)[0], expected, atol=1e-4)
+    assert examples_of(Pooled(), torch.full((2, 9), -100.0))[0, 1:].abs().max() < 1e-4
 
 
 @given(st.integers(1, 3000))
 def test_images_cover_every_frame_without_padding(frames):
-    images = Image().examples(torch.arange(1.0, frames + 1)[None], FRAMES)
+    images = examples_of(Image(), torch.arange(1.0, frames + 1)[None])
     assert images.shape == (-(-frames // 600), 1, 600)
     assert set(images.flatten().tolist()) == set(range(1, frames + 1))
 
 
 def test_segments_are_250_ms_every_50_ms():
-    segments = Segments().examples(torch.arange(16000.0)[None], Waveform())
+    segments = examples_of(Segments(), torch.arange(16000.0)[None], Waveform())
     assert segments.shape == (16, 1, 4000)
     assert segments[1, 0, 0] == 800
 
