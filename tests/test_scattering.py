@@ -7,7 +7,6 @@ from hypothesis import strategies as st
 from kymatio.scattering1d.frontend.torch_frontend import ScatteringTorch1D
 
 from voicedetect import Scattering
-from voicedetect.frontends import kernels
 from voicedetect.frontends import scattering as module
 
 EDGE = 4  # frames
@@ -113,5 +112,5 @@ def test_both_ways_to_mirror_are_numpys(rows):
     waveforms = {length: noise(length, length) for length, _ in rows}
     expected = [np.pad(waveforms[n], 200, "reflect")[200 + start :][:100] for n, start in rows]
     arguments = [waveforms[n] for n, _ in rows], [start for _, start in rows], 100
-    for way in (kernels.mirrored, kernels._gathered):
+    for way in (module._mirrored, module._gathered):
         np.testing.assert_array_equal(way(*arguments), expected)
