@@ -10,8 +10,8 @@ import torch
 
 from benchmarks import encoders, epochs, frontends, gpu, release, scale, summaries, sweeps
 from benchmarks.timing import Bench, job_of
+from voicedetect.backend.devices import choose_device
 from voicedetect.cli.memory import reuse_freed_memory
-from voicedetect.detector.devices import choose_device
 from voicedetect.errors import UserError
 
 BENCHMARKS = {

@@ -15,7 +15,7 @@ _SPEAKERS, _DRAWS = 20, 5
 
 
 def main(checkpoint: str, overrides: list[str]) -> None:
-    config = configs.resolved(configs.compose_config("evaluate", for_hydra(overrides)))
+    config = compose.resolved(compose.compose_config("evaluate", for_hydra(overrides)))
     data, detector = request.read_data(config), vd.Detector.load(checkpoint)
     table = data.reader.read(data.cache).table.query("label != ''")
     table = table[["path", "speaker", "label", "age", "sex"]]

@@ -8,7 +8,7 @@ import soxr
 from scipy.signal import butter, fftconvolve, sosfilt
 
 from voicedetect.audio import RATE
-from voicedetect.audio.decode import decode_stream
+from voicedetect.audio.decode import decode
 from voicedetect.audio.lossy import encode
 from voicedetect.audio.prepare import trimmed
 
@@ -102,7 +102,7 @@ HARMFUL: dict[str, Degradation] = {
     "AAC at 64 kb/s": lambda x, _: saved(x, 44100, "aac", 64),
     "Opus at 10 kb/s": lambda x, _: saved(x, 48000, "libopus", 10),
     "Opus at 10 kb/s, saved as WAV": lambda x, _: saved(
-        decode_stream(io.BytesIO(saved(x, 48000, "libopus", 10))).samples
+        decode(io.BytesIO(saved(x, 48000, "libopus", 10))).samples
     ),
     "MP3 at 16 kb/s": lambda x, _: saved(x, RATE, "libmp3lame", 16),
 }

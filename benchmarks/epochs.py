@@ -11,7 +11,7 @@ from torch.nn.functional import binary_cross_entropy_with_logits
 
 from benchmarks.timing import Bench, job_of
 from voicedetect.experiment.job import Job
-from voicedetect.training.fit import Fit
+from voicedetect.training.module import Fit
 from voicedetect.training.trainer import Setup
 
 _SPEAKERS_PER_FOLD_AND_CLASS = {"mfcc_delta": 1000, "waveform": 5}

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from benchmarks.degradations import saved
 from voicedetect.audio import RATE
-from voicedetect.audio.decode import decode, decode_stream
+from voicedetect.audio.decode import decode
 from voicedetect.audio.excerpts import landmarks, overlapping_pairs
 from voicedetect.audio.files import scan
 
@@ -29,7 +29,7 @@ def main(folders: list[str]) -> None:
     firsts = [landmarks(sound[: (len(sound) + RATE) // 2]) for sound in sounds]
     for name, coding in _FORMATS.items():
         stored = (saved(sound[(len(sound) - RATE) // 2 :], *coding) for sound in sounds)
-        seconds = [landmarks(decode_stream(io.BytesIO(file)).samples) for file in stored]
+        seconds = [landmarks(decode(io.BytesIO(file)).samples) for file in stored]
         pairs = overlapping_pairs(firsts + seconds)
         found = sum(second - first == len(sounds) for first, second in pairs)
         print(f"{name}: {found} of {len(sounds)}, and {len(pairs) - found} false pairs")

@@ -24,12 +24,12 @@ from benchmarks.other_sounds import excerpt, synthetic_sound, varied, whispered
 from voicedetect import Detector
 from voicedetect.audio import listener
 from voicedetect.audio.decode import decode
-from voicedetect.audio.facts import Facts
 from voicedetect.audio.prepare import check_usable, trimmed
+from voicedetect.audio.stats import SignalStats
 from voicedetect.corpora.svd import SVD
 from voicedetect.corpora.synthesiser import Voice, speak
-from voicedetect.detector.checks import NOT_A_VOICE
 from voicedetect.errors import UnusableAudio
+from voicedetect.runtime.limits import NOT_A_VOICE
 from voicedetect.storage.cache import Cache
 
 _HUMAN = ("baby-cry", "person-sneeze")
@@ -135,7 +135,7 @@ def fit_both(table: pd.DataFrame, features: np.ndarray) -> dict[str, list]:
 
 def refused(detector: Detector, tested: pd.DataFrame) -> list[bool]:
     """By all of a detector's checks, with the networks that have not met each recording."""
-    measured = (Facts.measure(trimmed(decode(Path(path)).samples)) for path in tested["path"])
+    measured = (SignalStats.measure(trimmed(decode(Path(path)).samples)) for path in tested["path"])
     return [
         detector.objection(replace(facts, voice=row.voice, speech=row.speech)) is not None
         for facts, row in zip(measured, tested.itertuples(), strict=True)

@@ -16,7 +16,7 @@ import pandas as pd
 from benchmarks.degradations import HARMFUL, HARMLESS
 from voicedetect import Detector
 from voicedetect.audio.decode import decode
-from voicedetect.detector import Prediction
+from voicedetect.runtime.detector import Prediction
 
 
 def under_changes(detector: Detector, paths: list[str], only: str = "") -> pd.DataFrame:

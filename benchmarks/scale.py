@@ -12,7 +12,7 @@ from voicedetect import Scattering
 from voicedetect.audio import RATE
 from voicedetect.audio.blocks import MAX_SECONDS
 from voicedetect.audio.decode import decode
-from voicedetect.experiment.configs import shipped
+from voicedetect.experiment.compose import shipped
 
 # A fixed number of iterations, so that both sizes do the same work per frame.
 _ONE_FOLD = ["feature=wsn", "fold=0", "model.fit.max_iterations=50"]

@@ -14,7 +14,7 @@ import torch
 
 from voicedetect.cli.overrides import for_hydra
 from voicedetect.errors import require
-from voicedetect.experiment import configs
+from voicedetect.experiment import compose
 from voicedetect.experiment.job import Job
 from voicedetect.experiment.workspace import Workspace
 
@@ -74,8 +74,8 @@ class Bench:
 
 def job_of(*settings: str) -> Job:
     overrides = [word for word in for_hydra(list(settings)) if word != "--multirun"]
-    config = configs.compose_config("train", overrides)
-    return Workspace().jobs(configs.resolved(config))[0]
+    config = compose.compose_config("train", overrides)
+    return Workspace().jobs(compose.resolved(config))[0]
 
 
 def process(*command: object) -> Finished:

@@ -43,6 +43,7 @@ finetune:                 # for a front end with parameters, where model.fit has
   batch_size: 8
   patience: 3
   validation_share: 0.1
+  crop_s: null  # seconds, to train on fresh random crops
 trainer:                  # any setting of Lightning's Trainer
   accelerator: auto
   devices: 1
@@ -62,7 +63,7 @@ hydra:
   output_subdir: null
   callbacks:
     voicedetect:
-      _target_: voicedetect.cli.other_sweepers.NoteResultsFolder
+      _target_: voicedetect.cli.hydra_app.NoteResultsFolder
   help:
     template: |
       usage: voicedetect train [-m] [key=value[,value...]]...

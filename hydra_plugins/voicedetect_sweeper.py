@@ -22,6 +22,7 @@ class GridSweeper(Sweeper):
         params: dict[str, Any] | None = None,
         max_batch_size: int | None = None,
         show: bool = False,
+        jobs: int = 1,
     ) -> None:
         self.conduct, self.params = conduct, params
         self.max_batch_size, self.show = max_batch_size, show

@@ -13,7 +13,8 @@ import pytest
 import torch
 
 from voicedetect.audio.decode import decode
-from voicedetect.experiment import configs
+from voicedetect.experiment import compose
+from voicedetect.experiment.config import TrainConfig
 from voicedetect.experiment.workspace import Workspace
 from voicedetect.protocol.targets.pathology import Pathology
 from voicedetect.results.comparisons import compare_all
@@ -91,8 +92,7 @@ def compared(target, first, second):
 
 def jobs_of(*settings):
     """What the command line would run, for one system."""
-    config = configs.resolved(configs.compose_config("train", [*settings]))
-    return Workspace().jobs(config)
+    return Workspace().jobs(TrainConfig.of(compose.compose_config("train", [*settings])))
 
 
 def systems_in(folder):

@@ -14,7 +14,7 @@ from voicedetect.audio import blocks, prepare
 from voicedetect.audio.augment import Augmentation
 from voicedetect.audio.copies import copy_groups, signature
 from voicedetect.audio.decode import decode, from_array
-from voicedetect.audio.mp3 import encode_mp3, mp3_round_trip
+from voicedetect.audio.lossy import encode_mp3, mp3_round_trip
 from voicedetect.audio.prepare import Preparation, check_usable, level_dbfs
 from voicedetect.errors import UnusableAudio
 

@@ -13,12 +13,12 @@ from hypothesis import strategies as st
 
 import voicedetect as vd
 from voicedetect.audio.conditions import measure_channel
-from voicedetect.audio.facts import Facts
 from voicedetect.audio.filters import low_pass
 from voicedetect.audio.listener import listen
 from voicedetect.audio.prepare import Preparation, sound_span, trimmed
+from voicedetect.audio.stats import SignalStats
 from voicedetect.corpora.demo import Demo
-from voicedetect.detector.checks import Limits
+from voicedetect.runtime.limits import Limits
 from voicedetect.storage.cache import Cache
 
 sys.path.append(str(ROOT))
@@ -139,7 +139,7 @@ def test_a_fading_vowel_is_no_room():
 @pytest.mark.parametrize("count", [8, 40])
 def test_few_training_recordings_make_wide_limits(count):
     paths = Demo(speakers=100).read(Cache()).table["path"]
-    facts = [Facts.measure(trimmed(samples_of(path))) for path in paths]
+    facts = [SignalStats.measure(trimmed(samples_of(path))) for path in paths]
     limits = Limits.around(facts[:count], count, 8000)
     assert sum(limits.objection(own, 8000) is not None for own in facts[40:]) <= 3
 
@@ -194,7 +194,9 @@ def test_tests_score_everything_and_count_what_predict_would_refuse(
 def sentences(shared):
     """Limits from 150 speakers, and 12 others."""
     sounds = [samples_of(file) for file in sorted(shared.glob("svd/*/sentences/*.flac"))[::5][:162]]
-    return Limits.around([Facts.measure(trimmed(x)) for x in sounds[:150]], 150, 8000), sounds[150:]
+    return Limits.around(
+        [SignalStats.measure(trimmed(x)) for x in sounds[:150]], 150, 8000
+    ), sounds[150:]
 
 
 @pytest.mark.parametrize(
@@ -213,16 +215,16 @@ def test_everyday_mishaps_get_their_reason(sentences, tmp_path, change, reason):
     (limits, sounds), file, given = sentences, tmp_path / "changed.wav", []
     for sound in sounds:
         file.write_bytes((HARMFUL | HARMLESS)[change](sound, np.random.default_rng(0)))
-        given.append(limits.objection(Facts.measure(trimmed(samples_of(file))), 8000) or "ok")
+        given.append(limits.objection(SignalStats.measure(trimmed(samples_of(file))), 8000) or "ok")
     assert sum(status.startswith(reason) for status in given) >= 9, given
 
 
 def test_noise_under_a_held_vowel_is_not_taken_for_breath(shared):
     vowels = [trimmed(samples_of(f)) for f in sorted(shared.glob("svd/*/vowels/*.flac"))[::3]]
-    limits = Limits.around([*map(Facts.measure, vowels[:150])], 150, 8000)
+    limits = Limits.around([*map(SignalStats.measure, vowels[:150])], 150, 8000)
     noisy = [with_noise(x, 20, np.random.default_rng(0)) for x in vowels[150:]]
     clean, refused = (
-        np.mean([limits.objection(Facts.measure(x), 8000) is not None for x in group])
+        np.mean([limits.objection(SignalStats.measure(x), 8000) is not None for x in group])
         for group in (vowels[150:], noisy)
     )
     assert clean < 0.1 < 0.7 < refused
@@ -252,7 +254,7 @@ def test_a_long_pause_is_shortened(voices, gap):
 def test_an_aphonic_voice_is_not_taken_for_a_noisy_room(shared):
     def facts(visits):
         return [
-            Facts.measure(trimmed(samples_of(shared / f"svd/{v}/vowels/{v}-a_n.flac")))
+            SignalStats.measure(trimmed(samples_of(shared / f"svd/{v}/vowels/{v}-a_n.flac")))
             for v in visits
         ]
 
@@ -279,4 +281,7 @@ def test_what_is_not_of_the_voice_is_trimmed(voices, stray):
 
 def test_takes_far_apart_are_still_a_voice(voices):
     voice = samples_of(voices["path"][0])
-    assert Facts.measure(trimmed(np.r_[voice, np.zeros(30 * 16000, np.float32), voice])).voice > 0.5
+    assert (
+        SignalStats.measure(trimmed(np.r_[voice, np.zeros(30 * 16000, np.float32), voice])).voice
+        > 0.5
+    )

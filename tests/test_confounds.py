@@ -11,7 +11,7 @@ from helpers import predictions_in, samples_of, write_audio, write_manifest
 import voicedetect as vd
 from voicedetect.audio import peaks
 from voicedetect.audio.excerpts import landmarks, overlapping_pairs
-from voicedetect.audio.mp3 import mp3_round_trip
+from voicedetect.audio.lossy import mp3_round_trip
 from voicedetect.corpora.demo import Demo
 from voicedetect.models.base import Estimator
 from voicedetect.storage.cache import Cache

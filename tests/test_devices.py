@@ -9,13 +9,13 @@ from helpers import jobs_of
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
-from voicedetect.cli.seats import gpu_for, jobs_at_once
-from voicedetect.detector.devices import choose_device, usable_gpus
+from voicedetect.backend.devices import choose_device, usable_gpus
+from voicedetect.cli.gpu_slots import gpu_for, jobs_at_once
 from voicedetect.errors import UserError
 from voicedetect.frontends.waveform import Waveform
 from voicedetect.models.svm import SVM
 from voicedetect.storage.cache import Cache
-from voicedetect.training.extractor import Extractor
+from voicedetect.training.features import Extractor
 from voicedetect.training.lbfgs import FullBatch
 from voicedetect.training.trainer import Setup
 from voicedetect.training.whole_set import WholeSet
@@ -109,7 +109,7 @@ def test_a_gpu_without_kernels_is_passed_over_or_refused(monkeypatch, caplog):
 
 
 def test_a_node_runs_two_jobs_on_each_gpu_that_works(monkeypatch, tmp_path):
-    monkeypatch.setattr("voicedetect.cli.seats.cpu_count", lambda: 64)
+    monkeypatch.setattr("voicedetect.cli.gpu_slots.cpu_count", lambda: 64)
     pretend_gpus(monkeypatch, [(9, 0), (6, 1), (9, 0)])
     assert (jobs_at_once("auto"), jobs_at_once("cpu")) == (4, 64)
     with ExitStack() as running:

@@ -3,7 +3,7 @@ import pytest
 import yaml
 from helpers import write_manifest
 
-from voicedetect.experiment.configs import shipped
+from voicedetect.experiment.compose import shipped
 
 QUICK = ["data.speakers=8", "fold=0", "trainer.max_epochs=1"]
 

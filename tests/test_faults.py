@@ -8,11 +8,11 @@ import soxr
 from helpers import samples_of
 
 import voicedetect as vd
-from voicedetect.audio.facts import Facts
 from voicedetect.audio.faults import MOST_CLIPPING, MOST_DROPOUTS, clipping, dropouts
 from voicedetect.audio.prepare import trimmed
+from voicedetect.audio.stats import SignalStats
 from voicedetect.corpora.demo import Demo
-from voicedetect.detector.checks import Limits
+from voicedetect.runtime.limits import Limits
 from voicedetect.storage.cache import Cache
 
 
@@ -78,8 +78,8 @@ def test_coarse_samples_are_not_clipped(vowel):
 
 def test_a_pure_falsetto_is_not_clipped():
     tone = np.sin(2 * np.pi * 433 * np.arange(16000) / 16000).astype(np.float32)
-    assert not Facts.measure(tone).is_clipped()
-    assert Facts.measure(tone.clip(-0.7, 0.7)).is_clipped()
+    assert not SignalStats.measure(tone).is_clipped()
+    assert SignalStats.measure(tone.clip(-0.7, 0.7)).is_clipped()
 
 
 def test_predict_gives_no_score_with_dropouts(checkpoint, voices):
@@ -89,7 +89,7 @@ def test_predict_gives_no_score_with_dropouts(checkpoint, voices):
 
 
 def test_only_training_on_clipped_recordings_admits_them(vowel):
-    clipped = replace(Facts.measure(vowel), clipping=0.6)
+    clipped = replace(SignalStats.measure(vowel), clipping=0.6)
     stored = {name: value for name, value in Limits(0).plain().items() if name != "clipping"}
     assert Limits(**stored).objection(clipped, 8000).startswith("clipped")
     assert Limits(**stored | {"plateau": 0.3}).objection(clipped, 8000) is None

@@ -17,9 +17,9 @@ from voicedetect.audio.augment import Augmentation
 from voicedetect.audio.decode import content_digest, decode, from_array
 from voicedetect.audio.effects import Augmented
 from voicedetect.audio.files import scan
-from voicedetect.detector.sources import named, read
 from voicedetect.errors import UnusableAudio
-from voicedetect.experiment.configs import shipped
+from voicedetect.experiment.compose import shipped
+from voicedetect.runtime.sources import named, read
 
 
 @pytest.fixture(scope="module")

@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from voicedetect.cli.overrides import for_hydra
-from voicedetect.experiment import configs
+from voicedetect.experiment import compose
 from voicedetect.experiment.keywords import compose_keywords
 
 SVM = ["feature=mfcc", "model=svm"]
@@ -177,8 +177,8 @@ def test_optuna(train):
 @given(st.text("aä ,=()[]{}'\"\\/$:*~#", min_size=1, max_size=12))
 def test_any_path_arrives_as_typed(text):
     path = f"x{text.replace('${', '$')}x"
-    config = configs.compose_config("train", for_hydra([f"out={path}"]))
-    assert configs.resolved(config)["out"] == path
+    config = compose.compose_config("train", for_hydra([f"out={path}"]))
+    assert compose.resolved(config)["out"] == path
 
 
 @pytest.mark.parametrize("key", ["out", "cache_dir"])

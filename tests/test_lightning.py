@@ -14,11 +14,11 @@ from pytorch_lightning.callbacks import (
 )
 
 import voicedetect as vd
-from voicedetect.experiment.configs import shipped
+from voicedetect.experiment.compose import shipped
 from voicedetect.protocol.folds import split_fold
 from voicedetect.storage.cache import Cache
 from voicedetect.training.datamodule import VoiceDataModule
-from voicedetect.training.extractor import Extractor
+from voicedetect.training.features import Extractor
 from voicedetect.training.module import DetectorModule
 
 DNN = ["feature=mfcc", "model=dnn", "trainer.max_epochs=2"]

@@ -19,16 +19,15 @@ from torch.utils.data import DataLoader
 
 from voicedetect import Detector, check
 from voicedetect.audio.prepare import Preparation
-from voicedetect.experiment.configs import shipped
-from voicedetect.experiment.request import read_spec
+from voicedetect.experiment.compose import shipped
+from voicedetect.experiment.config import spec_of
 from voicedetect.frontends.spectral import MFCC
 from voicedetect.frontends.waveform import Waveform
-from voicedetect.models.base import Classifier, TrainingSet
+from voicedetect.models.base import Classifier, Standardiser, TrainingSet
 from voicedetect.models.linear import LogisticRegression, inner_splits, with_penalty
 from voicedetect.models.mlp import MLP
 from voicedetect.models.ridge import Ridge
 from voicedetect.models.stack import Stack
-from voicedetect.models.standardiser import Standardiser
 from voicedetect.models.svm import SVM
 from voicedetect.models.trees import AdaBoost, RandomForest
 from voicedetect.models.views import Frames, Image, Pooled, Segments
@@ -293,4 +292,6 @@ def test_the_mlps_gradient_is_autograds(settled_rows):
 @pytest.mark.parametrize("name", shipped("model"))
 def test_every_classifier_keeps_its_contract(name):
     shape = {"cnnnet": (1, 400), "cnn2d": (13, 64), "mlp": (30,)}.get(name, (4, 13))
-    check(read_spec(shipped("model")[name], "classifier").build(Classifier, shape=shape))
+    check(
+        spec_of(shipped("model")[name]["classifier"], "classifier").build(Classifier, shape=shape)
+    )

@@ -18,7 +18,7 @@ from voicedetect.audio import workers
 from voicedetect.audio.effects import Compressed
 from voicedetect.audio.prepare import Preparation
 from voicedetect.audio.store import AudioStore
-from voicedetect.cli.seats import free_seat
+from voicedetect.cli.gpu_slots import free_seat
 from voicedetect.errors import UserError
 from voicedetect.storage.cache import Cache
 

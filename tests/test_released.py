@@ -12,7 +12,7 @@ import pytest
 import torch
 
 from voicedetect import Detector
-from voicedetect.detector.checkpoint import FORMAT_VERSION
+from voicedetect.backend.checkpoint import FORMAT_VERSION
 from voicedetect.results.summary import joined, summarise
 
 WITH_THE_HUB = dict(os.environ)  # as before the fixtures shut it out

@@ -9,7 +9,7 @@ import pytest
 from voicedetect.cli.overrides import for_hydra
 from voicedetect.corpora.manifest import Manifest
 from voicedetect.errors import UserError
-from voicedetect.experiment import configs
+from voicedetect.experiment import compose
 from voicedetect.storage.cache import Cache
 
 CLEAN = "path,speaker,label,sex,age\na.wav,1,healthy,female,30\nb.wav,2,pathological,male,4.5\n"
@@ -195,6 +195,6 @@ def test_class_folders_count_what_they_leave_out(tmp_path):
 def test_the_command_line_takes_names_as_typed():
     typed = ["data.columns.age=Âge (mois, ${x})", "data.columns.split=false", "data.tab=2020"]
     overrides = for_hydra(["data=manifest", "data.healthy=PD-,<1", *typed])
-    data = configs.compose_config("inspect", overrides).data
+    data = compose.compose_config("inspect", overrides).data
     assert (data.columns.age, data.columns.split, data.tab) == ("Âge (mois, ${x})", False, "2020")
     assert data.healthy == ["PD-", "<1"]

@@ -20,7 +20,7 @@ import voicedetect as vd
 from voicedetect.corpora.base import ASKED
 from voicedetect.corpora.demo import Demo
 from voicedetect.errors import UserError
-from voicedetect.experiment.configs import shipped
+from voicedetect.experiment.compose import shipped
 from voicedetect.models.base import TrainingSet
 from voicedetect.models.linear import LogisticRegression
 from voicedetect.models.ridge import Ridge

@@ -8,7 +8,7 @@ import torch
 from helpers import predictions_in, samples_of, write_audio, write_manifest
 
 from voicedetect import Detector
-from voicedetect.experiment.configs import shipped
+from voicedetect.experiment.compose import shipped
 from voicedetect.frontends.base import FrontEnd
 
 SPECTRAL = ["feature=mfcc", "model=svm"]

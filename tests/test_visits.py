@@ -9,13 +9,13 @@ import pytest
 from helpers import TARGET, in_chromium, predictions_in, scored, write_manifest
 
 import voicedetect as vd
+from voicedetect.backend.influence import feature_influences
 from voicedetect.cli.main import main
 from voicedetect.corpora.demo import Demo
 from voicedetect.corpora.manifest import Manifest
-from voicedetect.detector.influence import feature_influences
 from voicedetect.protocol.targets.rating import Rating
 from voicedetect.protocol.visit_order import places_in_time
-from voicedetect.protocol.visits import decide_visits, fit_joining
+from voicedetect.protocol.visits import decide_visits, fit_task_fusion
 from voicedetect.results.operating_points import operating_points
 from voicedetect.storage.cache import Cache
 
@@ -75,12 +75,17 @@ def noisy_tasks(count, random):
 
 def test_weights_favour_the_better_task_and_intervals_follow_the_tasks_at_hand():
     random, target = np.random.default_rng(0), Rating()
-    joining, new = fit_joining(noisy_tasks(400, random), target, {}), noisy_tasks(3000, random)
-    assert joining["weights"]["good"] == pytest.approx(400 / 425, abs=0.04)  # by inverse variance
-    joined = target.measure(decide_visits(new, target, joining))
+    task_fusion, new = (
+        fit_task_fusion(noisy_tasks(400, random), target, {}),
+        noisy_tasks(3000, random),
+    )
+    assert task_fusion["weights"]["good"] == pytest.approx(
+        400 / 425, abs=0.04
+    )  # by inverse variance
+    joined = target.measure(decide_visits(new, target, task_fusion))
     assert joined["mae"] < (new["score"] - new["label"])[:3000].abs().mean()
     assert joined["mae"] < 0.6 * target.measure(decide_visits(new, target, {}))["mae"]
-    only_poor = decide_visits(pd.concat([new[3000:]] * 2), target, joining)
+    only_poor = decide_visits(pd.concat([new[3000:]] * 2), target, task_fusion)
     assert [joined["coverage"], target.measure(only_poor)["coverage"]] == pytest.approx(
         [0.9] * 2, abs=0.04
     )
@@ -310,7 +315,7 @@ def test_a_rare_task_is_left_out_and_a_seldom_joined_one_has_no_say(run, both, t
     assert "5 (of a task with too few speakers for a model of its own)" in printed
     scores = noisy_tasks(100, np.random.default_rng(0))
     lucky = scores[:4].assign(task="lucky", score=scores["label"][:4])
-    assert fit_joining(pd.concat([scores, lucky]), Rating(), {})["weights"]["lucky"] < 0.02
+    assert fit_task_fusion(pd.concat([scores, lucky]), Rating(), {})["weights"]["lucky"] < 0.02
 
 
 def test_evaluate_refuses_a_code_for_no_rating(final, both):

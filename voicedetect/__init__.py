@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Any
 from voicedetect.version import VERSION
 
 if TYPE_CHECKING:
-    from voicedetect.detector.detector import Detector
     from voicedetect.experiment.api import (
         Results,
         calibrate,
@@ -17,6 +16,7 @@ if TYPE_CHECKING:
     )
     from voicedetect.experiment.contracts import check
     from voicedetect.frontends.scattering import Scattering
+    from voicedetect.runtime.detector import Detector
 
 __all__ = [
     "Detector",
@@ -32,7 +32,7 @@ __all__ = [
 __version__ = VERSION
 
 _HOMES = {
-    "Detector": "detector.detector",
+    "Detector": "runtime.detector",
     "Scattering": "frontends.scattering",
     "check": "experiment.contracts",
 }

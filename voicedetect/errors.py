@@ -2,14 +2,60 @@
 
 import re
 from collections.abc import Sequence
+from typing import Literal, NamedTuple
 
 
 class UserError(Exception):
     """Its message names the file or setting, the cause and the way out."""
 
 
+# Why a recording gets no score. Programs rely on these words, so none is ever renamed.
+Code = Literal[
+    "missing",
+    "unreadable",
+    "empty",
+    "non_finite",
+    "sample_rate",
+    "bad_selection",
+    "several_channels",
+    "too_long",
+    "too_short",
+    "silent",
+    "out_of_memory",
+    "not_a_voice",
+    "narrowband",
+    "too_compressed",
+    "clipped",
+    "dropouts",
+    "wrong_task",
+    "unknown_task",
+    "too_noisy",
+    "too_much_echo",
+    "unlike_training",
+]
+
+
+class Refusal(NamedTuple):
+    """A reason not to use a recording: a stable code, and a message with the way out."""
+
+    code: Code
+    message: str
+
+
 class UnusableAudio(UserError):
-    """One recording cannot be scored. The message is the reason alone."""
+    """One recording cannot be used. It takes the two fields of a `Refusal`."""
+
+    def __init__(self, code: Code, message: str) -> None:
+        super().__init__(code, message)
+        self.code = code
+
+    def __str__(self) -> str:
+        return self.args[1]
+
+
+def in_words(code: str) -> str:
+    """Turns a code into the words under which such recordings are counted."""
+    return {"sample_rate": "unusable sample rate"}.get(code, code.replace("_", " "))
 
 
 def require(condition: object, message: str) -> None:

@@ -16,3 +16,4 @@ fit:
   batch_size: 200
   patience: 5
   validation_share: 0.1
+  crop_s: null  # seconds, to train on fresh random crops

@@ -13,3 +13,4 @@ fit:
   batch_size: 32
   patience: 20
   validation_share: 0.1
+  crop_s: null  # seconds, to train on fresh random crops

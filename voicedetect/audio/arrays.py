@@ -17,13 +17,15 @@ class ArraySignal(Signal):
     def __init__(self, samples: np.ndarray, rate: int) -> None:
         if samples.ndim not in (1, 2) or samples.dtype.kind not in "fi":
             raise UnusableAudio(
-                "not an array of float or signed integer samples with one or two axes"
+                "unreadable", "not an array of float or signed integer samples with one or two axes"
             )
         if not samples.size:
-            raise UnusableAudio("empty (no samples)")
+            raise UnusableAudio("empty", "empty (no samples)")
         channels = np.atleast_2d(_scaled(samples))
         if min(channels.shape) > 2:
-            raise UnusableAudio("more than two channels (give several recordings as a list)")
+            raise UnusableAudio(
+                "several_channels", "more than two channels (give several recordings as a list)"
+            )
         self.rate = rate
         self._channels = channels.T if len(channels) > channels.shape[1] else channels
 
@@ -57,7 +59,9 @@ class WfdbSignal(Signal):
             self.rate, self._length = int(header.fs), header.sig_len
             names = dict.fromkeys(getattr(header, "file_name", None) or [])
         if not names:
-            raise UnusableAudio("unreadable (a WFDB header that names no signal file)")
+            raise UnusableAudio(
+                "unreadable", "unreadable (a WFDB header that names no signal file)"
+            )
         self.files = [*(path.parent / name for name in names), path.with_suffix(".hea")]
 
     def blocks(self, first: int, last: int | None) -> Iterator[np.ndarray]:
@@ -80,4 +84,4 @@ def _wfdb_reasons() -> Iterator[None]:
     try:
         yield
     except (IndexError, KeyError, TypeError) as error:
-        raise UnusableAudio("unreadable (damaged WFDB header)") from error
+        raise UnusableAudio("unreadable", "unreadable (damaged WFDB header)") from error

@@ -8,14 +8,13 @@ from scipy.signal import butter, fftconvolve, lfilter, sosfilt
 
 from voicedetect.audio import FULL_BAND_HZ, RATE
 from voicedetect.audio.filters import low_pass
-from voicedetect.audio.lossy import round_trip
-from voicedetect.audio.mp3 import bit_rates, mp3_round_trip
+from voicedetect.audio.lossy import bit_rates, mp3_round_trip, round_trip
 from voicedetect.audio.prepare import level_dbfs, sound_span
 from voicedetect.errors import require, require_between, require_count
 
 Range = tuple[float, float] | None
-_ECHO_BELOW_DB = 10
-_COLOUR_KNOTS_HZ = np.geomspace(62.5, FULL_BAND_HZ, 8)
+ECHO_BELOW_DB = 10
+COLOUR_KNOTS_HZ = np.geomspace(62.5, FULL_BAND_HZ, 8)
 _LIMITS = {
     "reverb_rt60_s": (0.01, 5),
     "reverb_below_db": (-10, 60),
@@ -69,7 +68,7 @@ class Augmentation:
 
         if self.reverb_rt60_s and chosen():
             below = self.reverb_below_db
-            below_db = random.uniform(*below) if below else _ECHO_BELOW_DB
+            below_db = random.uniform(*below) if below else ECHO_BELOW_DB
             samples = _reverberate(samples, random.uniform(*self.reverb_rt60_s), below_db, random)
         if self.noise_snr_db and chosen():
             samples = _add_noise(samples, random.uniform(*self.noise_snr_db), random)
@@ -106,9 +105,9 @@ def _reverberate(
 
 
 def _colour(samples: np.ndarray, spread_db: float, random: np.random.Generator) -> np.ndarray:
-    hz = np.fft.rfftfreq(1024, 1 / RATE).clip(_COLOUR_KNOTS_HZ[0])
-    knots_db = random.normal(0, spread_db, len(_COLOUR_KNOTS_HZ))
-    gains = 10 ** (np.interp(np.log(hz), np.log(_COLOUR_KNOTS_HZ), knots_db) / 20)
+    hz = np.fft.rfftfreq(1024, 1 / RATE).clip(COLOUR_KNOTS_HZ[0])
+    knots_db = random.normal(0, spread_db, len(COLOUR_KNOTS_HZ))
+    gains = 10 ** (np.interp(np.log(hz), np.log(COLOUR_KNOTS_HZ), knots_db) / 20)
     return fftconvolve(samples, np.fft.fftshift(np.fft.irfft(gains))[1:], "same")
 
 

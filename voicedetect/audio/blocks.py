@@ -26,12 +26,14 @@ class Signal:
 
 def check_length(seconds: float) -> None:
     if seconds > MAX_SECONDS:
-        raise UnusableAudio(f"longer than the limit of {MAX_SECONDS // 3600} hours")
+        raise UnusableAudio("too_long", f"longer than the limit of {MAX_SECONDS // 3600} hours")
 
 
 def check_rate(rate: int) -> None:
     if not MIN_RATE <= rate <= MAX_RATE:
-        raise UnusableAudio(f"sampled at {rate} Hz, outside {MIN_RATE} to {MAX_RATE} Hz")
+        raise UnusableAudio(
+            "sample_rate", f"sampled at {rate} Hz, outside {MIN_RATE} to {MAX_RATE} Hz"
+        )
 
 
 def as_float(samples: np.ndarray) -> np.ndarray:

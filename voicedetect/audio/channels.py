@@ -76,16 +76,18 @@ def choose_channels(samples: np.ndarray, rate: int) -> tuple[list[int], str]:
         if not _same_source(spectra[voice], spectra[other]):
             if other not in noisy:
                 raise UnusableAudio(
+                    "several_channels",
                     f"different voices or sounds in channels {_listed([voice, other])} "
-                    f"(choose one: {CHOOSE})"
+                    f"(choose one: {CHOOSE})",
                 )
             if voice not in noisy:
                 dropped[other] = "only noise"
         elif tilt[other] < min(_EGG_TILT_DB, tilt[voice] - _EGG_GAP_DB):
             if tilt[voice] < _DULLEST_SPEECH_DB:
                 raise UnusableAudio(
+                    "several_channels",
                     f"one of channels {_listed([voice, other])} may be an electroglottograph "
-                    f"(choose the speech: {CHOOSE})"
+                    f"(choose the speech: {CHOOSE})",
                 )
             dropped[other] = "an electroglottograph, by its spectrum"
     # The mean of unlike channels is a comb filter. The first is kept, unless much the weaker.

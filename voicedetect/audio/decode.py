@@ -41,24 +41,19 @@ class Audio:
     remark: str = ""  # what the user should know about how it was read
 
 
-def decode(path: Path, own_rate: bool = False) -> Audio:
-    """`path` may end in a media fragment, as `a.wav#t=0.2,1&channel=2` does.
+def decode(path: Path | IO[bytes], own_rate: bool = False) -> Audio:
+    """Decodes a seekable stream or a file, whose path may end as `a.wav#t=0.2,1&channel=2` does.
 
     With `own_rate`, the samples stay at `source_rate`.
     """
     with _reasons():
+        if not isinstance(path, Path):
+            return _from_stream(path, WHOLE, own_rate)
         file, selection = split_fragment(path)
         if file.suffix.lower() in WFDB_SUFFIXES:
             return _audio(WfdbSignal(file), selection, own_rate)
         with open_source(file) as stream:
-            signal = MediaSignal(stream, 1 if selection.track is None else selection.track)
-            if selection.track is None and signal.tracks > 1:
-                return _voice_track(stream, signal.tracks, selection, own_rate)
-            return _audio(signal, selection, own_rate)
-
-
-def decode_stream(stream: IO[bytes]) -> Audio:
-    return _audio(MediaSignal(stream), WHOLE)
+            return _from_stream(stream, selection, own_rate)
 
 
 def from_array(samples: np.ndarray, rate: int) -> Audio:
@@ -92,6 +87,13 @@ def _remembered_digest(parts: tuple[Path, ...], stamps: object) -> str:
     return _digest(parts)
 
 
+def _from_stream(stream: IO[bytes], selection: Selection, own_rate: bool) -> Audio:
+    signal = MediaSignal(stream, 1 if selection.track is None else selection.track)
+    if selection.track is None and signal.tracks > 1:
+        return _voice_track(stream, signal.tracks, selection, own_rate)
+    return _audio(signal, selection, own_rate)
+
+
 def _voice_track(stream: IO[bytes], count: int, selection: Selection, own_rate: bool) -> Audio:
     tracks = []
     for number in range(1, count + 1):
@@ -101,7 +103,8 @@ def _voice_track(stream: IO[bytes], count: int, selection: Selection, own_rate: 
         except UnusableAudio as problem:
             # The voice may be in this track, so no other is used in its place.
             raise UnusableAudio(
-                f"{problem} in audio track {number} of {count} (to choose a track, {CHOOSE})"
+                problem.code,
+                f"{problem} in audio track {number} of {count} (to choose a track, {CHOOSE})",
             ) from problem
     at = choose_track([track.samples for track in tracks])
     audio = _audio(MediaSignal(stream, at + 1), selection, own_rate) if own_rate else tracks[at]
@@ -112,7 +115,7 @@ def _voice_track(stream: IO[bytes], count: int, selection: Selection, own_rate: 
 def _audio(signal: Signal, selection: Selection, own_rate: bool = False) -> Audio:
     check_rate(signal.rate)
     if selection.end is not None and selection.end <= selection.start:
-        raise UnusableAudio("an empty stretch (its end is not after its start)")
+        raise UnusableAudio("bad_selection", "an empty stretch (its end is not after its start)")
     chosen = None if selection.channel is None else [selection.channel - 1]
     # Most channels can be averaged, so that is done while they are still to be judged.
     audio, excerpt = _assemble(signal, selection, chosen, own_rate)
@@ -135,17 +138,19 @@ def _assemble(
     last = None if selection.end is None else round(selection.end * rate)
     resampler = soxr.ResampleStream(rate, RATE, 1) if rate != RATE and not own_rate else None
     digest = hashlib.sha256(str(rate).encode())
-    # A bytearray grows in place, where joining pieces would need the recording twice.
+    # A bytearray grows in place, where task_fusion pieces would need the recording twice.
     kept, count, clipped, excerpt = bytearray(), 0, 0.0, None
     for block in signal.blocks(first, last):
         count += block.shape[1]
         check_length(count / rate)
         if chosen:
             if not 0 <= chosen[0] < len(block):
-                raise UnusableAudio(f"no channel {chosen[0] + 1} (it has {len(block)}, from 1)")
+                raise UnusableAudio(
+                    "bad_selection", f"no channel {chosen[0] + 1} (it has {len(block)}, from 1)"
+                )
             block = block[chosen]
         if not np.isfinite(block).all():
-            raise UnusableAudio("non-finite samples")
+            raise UnusableAudio("non_finite", "non-finite samples")
         if not chosen and len(block) > 1:
             excerpt = excerpt or Excerpt(rate)
             excerpt.add(block)
@@ -155,9 +160,11 @@ def _assemble(
         kept += (resampler.resample_chunk(mono) if resampler else mono).tobytes()
     if selection.is_stretch and (not count or first + count < (last or 0) - _OVERHANG * rate):
         where = f"at {(first + count) / rate:.2f} s" if count else "before it begins"
-        raise UnusableAudio(f"a stretch past the end (the file ends {where}; times are in seconds)")
+        raise UnusableAudio(
+            "bad_selection", f"a stretch past the end (the file ends {where}; times are in seconds)"
+        )
     if not count:
-        raise UnusableAudio("empty (no samples)")
+        raise UnusableAudio("empty", "empty (no samples)")
     if resampler:
         kept += resampler.resample_chunk(np.zeros(0, np.float32), last=True).tobytes()
     samples = np.frombuffer(kept, np.float32)
@@ -169,8 +176,10 @@ def _reasons() -> Iterator[None]:
     try:
         yield
     except FileNotFoundError as error:
-        raise UnusableAudio("missing") from error
+        raise UnusableAudio("missing", "missing") from error
     except _DAMAGE as error:
-        raise UnusableAudio("unreadable (damaged, or not a supported audio format)") from error
+        raise UnusableAudio(
+            "unreadable", "unreadable (damaged, or not a supported audio format)"
+        ) from error
     except OSError as error:
-        raise UnusableAudio(f"unreadable ({error.strerror})") from error
+        raise UnusableAudio("unreadable", f"unreadable ({error.strerror})") from error

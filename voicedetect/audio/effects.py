@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from voicedetect.audio.augment import Augmentation
-from voicedetect.audio.mp3 import mp3_round_trip
+from voicedetect.audio.lossy import mp3_round_trip
 from voicedetect.storage.digests import fingerprint
 
 

@@ -3,13 +3,17 @@
 import numpy as np
 
 from voicedetect.audio import RATE
+from voicedetect.errors import Refusal
 
 MOST_PLATEAU, MOST_CLIPPING = 0.15, 0.2
 MOST_DROPOUTS = 0.35  # per second; one gap in 3 s lowers HNR by only 0.2 dB
-CLIPPED = "clipped (record it again at a lower gain, or further from the microphone)"
-DROPOUTS = (
+CLIPPED = Refusal(
+    "clipped", "clipped (record it again at a lower gain, or further from the microphone)"
+)
+DROPOUTS = Refusal(
+    "dropouts",
     "dropouts (short gaps interrupt the voice; record it again with other programs closed, or "
-    "choose a stretch without gaps with #t=START,END after the path)"
+    "choose a stretch without gaps with #t=START,END after the path)",
 )
 _FRAME_S = 0.02  # holds a whole period of a low voice
 _LOUD = 0.2  # of the amplitude of the loudest frames

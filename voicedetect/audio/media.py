@@ -50,7 +50,7 @@ class MediaSignal(Signal):
         self._size = stream.seek(0, os.SEEK_END)
         self._stream: Any = sizes.Window(stream, 0, self._size)
         if not self._size:
-            raise UnusableAudio("empty file")
+            raise UnusableAudio("empty", "empty file")
         self._is_rifx = sizes.bytes_at(stream, 0, 4) == b"RIFX"
         self._look()
 
@@ -106,7 +106,8 @@ class MediaSignal(Signal):
             share = tally.lost / (tally.lost + tally.decoded)
             if share > MAX_LOST:
                 raise UnusableAudio(
-                    f"unreadable ({share:.0%} of it is damaged, and the limit is {MAX_LOST:.0%})"
+                    "unreadable",
+                    f"unreadable ({share:.0%} of it is damaged, and the limit is {MAX_LOST:.0%})",
                 )
             remarks.append(f"{max(share, 0.001):.1%} of the audio was damaged and skipped")
         self.remarks = tuple(remarks)
@@ -129,7 +130,7 @@ class MediaSignal(Signal):
 
     def _check_end(self, tally: _Tally) -> None:
         if tally.reach < (self._stated - self._tolerance()) * self.rate - tally.lost:
-            raise UnusableAudio(sizes.CUT_SHORT)
+            raise UnusableAudio("unreadable", sizes.CUT_SHORT)
         if self._format in _CHUNKED and tally.end and tally.decoded:
             speed = tally.size * self.rate / tally.decoded
             sizes.check_nothing_follows(self._stream, tally.end, self._size, speed)
@@ -157,7 +158,7 @@ class MediaSignal(Signal):
 
         for blocks in zip_longest(*map(read, parts)):
             if any(block is None or block.shape != blocks[0].shape for block in blocks):
-                raise UnusableAudio("unreadable (its channels differ in length)")
+                raise UnusableAudio("unreadable", "unreadable (its channels differ in length)")
             yield np.vstack(blocks)
 
     def _arrays(
@@ -180,7 +181,9 @@ class MediaSignal(Signal):
             stamped = None if pts is None else round((pts - origin) * tick)
             at = stamped if at is None else at
             if at is None or (at > first and not tally.decoded):
-                raise UnusableAudio("unreadable (cannot find that stretch; save the file as WAV)")
+                raise UnusableAudio(
+                    "unreadable", "unreadable (cannot find that stretch; save the file as WAV)"
+                )
             begin, at = at, at + values.shape[1]
             tally.decoded += values.shape[1]
             tally.reach = max(at, (stamped or 0) + values.shape[1])
@@ -231,9 +234,11 @@ class MediaSignal(Signal):
         # Not through PyAV's resampler, whose buffers stay until a full garbage collection.
         channels = frame.layout.nb_channels
         if (frame.sample_rate, channels) != (self.rate, self._channels):
-            raise UnusableAudio("unreadable (the rate or the channels change within the file)")
+            raise UnusableAudio(
+                "unreadable", "unreadable (the rate or the channels change within the file)"
+            )
         if frame.format.is_planar and channels > 7:  # more planes than PyAV can count
-            raise UnusableAudio(f"unreadable ({channels} channels; save it as WAV)")
+            raise UnusableAudio("unreadable", f"unreadable ({channels} channels; save it as WAV)")
         values = frame.to_ndarray()
         return values if frame.format.is_planar else values.reshape(-1, channels).T
 
@@ -251,9 +256,11 @@ def _tracks(container: Any) -> list[Any]:
 
 def _track(container: Any, number: int) -> Any:
     if not (tracks := _tracks(container)):
-        raise UnusableAudio("unreadable (no audio in this file)")
+        raise UnusableAudio("unreadable", "unreadable (no audio in this file)")
     if not 1 <= number <= len(tracks):
-        raise UnusableAudio(f"no audio track {number} (it has {len(tracks)}, from 1)")
+        raise UnusableAudio(
+            "bad_selection", f"no audio track {number} (it has {len(tracks)}, from 1)"
+        )
     return tracks[number - 1]
 
 

@@ -63,7 +63,7 @@ def voice_span(samples: np.ndarray) -> slice:
 
 def check_usable(samples: np.ndarray) -> np.ndarray:
     """Returns them trimmed. Judges by energy alone, so whispered and aphonic voices pass."""
-    too_short = UnusableAudio(f"too short (under {MIN_SECONDS} s of sound)")
+    too_short = UnusableAudio("too_short", f"too short (under {MIN_SECONDS} s of sound)")
     if len(samples) < MIN_SECONDS * RATE:
         raise too_short
     sound = trimmed(samples)
@@ -75,7 +75,7 @@ def check_usable(samples: np.ndarray) -> np.ndarray:
     if np.sum(levels > levels.max() - TRIM_BELOW_PEAK_DB) < MIN_SECONDS * RATE // _WINDOW:
         raise too_short
     if np.percentile(levels, 95) < min(BACKGROUND_DBFS, np.percentile(levels, 20) + _STEADY_DB):
-        raise UnusableAudio("silent (only faint, steady noise)")
+        raise UnusableAudio("silent", "silent (only faint, steady noise)")
     return sound
 
 
@@ -96,12 +96,12 @@ def sound_span(samples: np.ndarray) -> slice:
     start, stop = _first_and_last(samples != 0)
     sound = samples[start:stop]
     if not len(sound):
-        raise UnusableAudio("silent")
+        raise UnusableAudio("silent", "silent")
     offset = sound.mean(dtype=np.float64)
     starts = range(0, len(sound), _BLOCK)
     peak = max(_sliding_power(sound, at, offset).max() for at in starts)
     if peak < 10 ** (SILENCE_DBFS / 10):
-        raise UnusableAudio("silent")
+        raise UnusableAudio("silent", "silent")
     floor = peak * 10 ** (-TRIM_BELOW_PEAK_DB / 10)
     loud = [
         (_sliding_power(sound, at, offset) > floor)

@@ -56,7 +56,7 @@ def check_whole(stream: IO[bytes], kind: str, start: int, size: int) -> None:
     stated = int.from_bytes(bytes_at(stream, start - size_at, width), "big" if is_big else "little")
     is_there = bytes_at(stream, start - name_at, 4) == b"data"
     if is_there and size - start + _SLACK < stated < _UNKNOWN_SIZE:
-        raise UnusableAudio(CUT_SHORT)
+        raise UnusableAudio("unreadable", CUT_SHORT)
 
 
 def check_nothing_follows(stream: IO[bytes], end: int, size: int, bytes_per_second: float) -> None:
@@ -74,9 +74,10 @@ def check_nothing_follows(stream: IO[bytes], end: int, size: int, bytes_per_seco
     is_chunk = _CHUNK_NAME.match(head) and min(sizes) <= size - end
     if size - end >= _SLACK and not (is_chunk or _TAG.match(head)):
         raise UnusableAudio(
+            "unreadable",
             f"unreadable (about {(size - end) / bytes_per_second:.1f} s follow the end that its "
             "header states, as when a recorder is interrupted; import it into an audio editor as "
-            "raw data, and save it again)"
+            "raw data, and save it again)",
         )
 
 
@@ -86,7 +87,7 @@ def nsp_channels(stream: IO[bytes], start: int, size: int) -> list[Window]:
     while re.match(rb"SDA[_B]|SD_[B2-8]", field := bytes_at(stream, start - 8, 8)):
         stated = int.from_bytes(field[4:], "little")
         if start + stated > size + _SLACK:
-            raise UnusableAudio(CUT_SHORT)
+            raise UnusableAudio("unreadable", CUT_SHORT)
         windows.append(Window(stream, start, min(stated or size, size - start)))
         start += (stated or size) + 8
     if windows and size - start > 0:

@@ -14,9 +14,9 @@ from voicedetect.audio.copies import signature
 from voicedetect.audio.decode import content_digest, decode
 from voicedetect.audio.effects import Compressed, Effect
 from voicedetect.audio.excerpts import landmarks
-from voicedetect.audio.facts import Facts
 from voicedetect.audio.listener import WEIGHTS
 from voicedetect.audio.prepare import Preparation, check_usable, level_dbfs, trimmed
+from voicedetect.audio.stats import SignalStats
 from voicedetect.audio.workers import allowed_cores, in_threads, in_workers
 from voicedetect.errors import UnusableAudio, UserError
 from voicedetect.progress import progress
@@ -24,11 +24,11 @@ from voicedetect.storage.cache import Cache, read_record, write_record
 from voicedetect.storage.digests import fingerprint
 
 VERSION = 4  # raise when decoding, preparation or an effect changes
-_FACTS_VERSION = 5  # and this when a measurement does
+_FACTS_VERSION = 6  # and this when a measurement does
 DECODERS = {"av": av.__version__, "soxr": soxr.__version__}
 COLUMNS = [
     *("digest", "signature", "landmarks", "rate", "duration", "level", "clipped"),
-    *("facts", "remark", "problem"),
+    *("stats", "remark", "problem", "code"),
 ]
 _HELD_BYTES = 256 * 2**20
 
@@ -52,22 +52,22 @@ class AudioStore:
         measured = iter(_awaited(in_workers(_measured, fresh, cores), len(fresh)))
         rows = [entry if isinstance(entry, dict) else next(measured) for entry in known]
         return [
-            row if row["problem"] else row | {"facts": Facts.from_plain(row["facts"])}
+            row if row["problem"] else row | {"stats": SignalStats.from_plain(row["stats"])}
             for row in rows
         ]
 
-    def facts_under(
+    def stats_under(
         self, effect: Effect, paths: Iterable[str], digests: Iterable[str]
-    ) -> list[Facts]:
+    ) -> list[SignalStats]:
         """Of surveyed recordings, as if they had been saved after the effect."""
         found, folder = [], self._folder()
         coding = ("mp3", float(effect.kbps)) if isinstance(effect, Compressed) else ("", 0.0)
         for path, digest in zip(paths, digests, strict=True):
             if (plain := read_record(file := folder / f"{digest}-{effect.key}.json")) is None:
                 voice = trimmed(effect(self.samples(path, digest), digest))
-                plain = Facts.measure(voice, *coding).plain()
+                plain = SignalStats.measure(voice, *coding).plain()
                 write_record(file, plain)
-            found.append(Facts.from_plain(plain))
+            found.append(SignalStats.from_plain(plain))
         return found
 
     def prepared(
@@ -100,7 +100,7 @@ class AudioStore:
 
 
 def _awaited(rows: Iterable[Any], count: int) -> list[Any]:
-    return list(progress(rows, "checking audio", total=count, unit="file"))
+    return list(progress(rows, "checking audio", total=count, unit="files"))
 
 
 def _looked_up(path: Path, folder: Path) -> dict[str, Any] | tuple[Path, Path]:
@@ -108,7 +108,7 @@ def _looked_up(path: Path, folder: Path) -> dict[str, Any] | tuple[Path, Path]:
     try:
         record = folder / f"{content_digest(path)}.json"
     except UnusableAudio as problem:
-        return {"problem": str(problem)}
+        return {"problem": str(problem), "code": problem.code}
     return read_record(record) or (path, record)
 
 
@@ -117,7 +117,7 @@ def _measured(path: Path, record: Path) -> dict[str, Any]:
         audio = decode(path)
         voice = check_usable(audio.samples)
     except UnusableAudio as problem:
-        return {"problem": str(problem)}
+        return {"problem": str(problem), "code": problem.code}
     row = {
         "digest": audio.digest,
         "signature": signature(audio.samples),
@@ -126,7 +126,7 @@ def _measured(path: Path, record: Path) -> dict[str, Any]:
         "duration": round(len(audio.samples) / RATE, 4),
         "level": round(level_dbfs(audio.samples), 2),
         "clipped": audio.clipped,
-        "facts": Facts.measure(voice, audio.codec, audio.kbps).plain(),
+        "stats": SignalStats.measure(voice, audio.codec, audio.kbps).plain(),
         "remark": audio.remark,
         "problem": "",
     }

@@ -26,5 +26,6 @@ def choose_track(tracks: Sequence[np.ndarray]) -> int:
         return choose_channels(excerpt.samples(), RATE)[0][0]
     except UnusableAudio as problem:
         raise UnusableAudio(
-            f"different voices or sounds in its {len(tracks)} audio tracks (choose one: {CHOOSE})"
+            "several_channels",
+            f"different voices or sounds in its {len(tracks)} audio tracks (choose one: {CHOOSE})",
         ) from problem

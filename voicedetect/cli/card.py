@@ -18,7 +18,7 @@ def main(arguments: list[str]) -> int:
         parser.error(f"unrecognized arguments: {' '.join(others)}")
     checkpoint = one_checkpoint([*options.checkpoint, *others])
 
-    from voicedetect.detector.checkpoint import read_checkpoint
+    from voicedetect.backend.checkpoint import read_checkpoint
 
     print(yaml.safe_dump(read_checkpoint(checkpoint).get("card"), sort_keys=False), end="")
     return 0

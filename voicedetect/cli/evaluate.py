@@ -1,7 +1,7 @@
 """voicedetect evaluate"""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import hydra
 from omegaconf import DictConfig
@@ -10,10 +10,10 @@ from voicedetect.cli import hydra_app
 from voicedetect.cli.memory import importing
 from voicedetect.cli.patterns import one_checkpoint
 from voicedetect.errors import require
-from voicedetect.experiment import configs
 
 if TYPE_CHECKING:
-    from voicedetect.detector import Detector
+    from voicedetect.backend.detector import TorchDetector
+    from voicedetect.experiment.config import EvaluateConfig
 
 
 def main(arguments: list[str]) -> int:
@@ -21,36 +21,33 @@ def main(arguments: list[str]) -> int:
 
 
 @hydra.main("pkg://voicedetect.conf", "evaluate", version_base="1.3")
-def app(config: DictConfig) -> None:
+def app(settings: DictConfig) -> None:
     with hydra_app.one_message(), hydra_app.where_typed():
-        evaluate(configs.resolved(config), config.own_folder or hydra_app.in_another_sweep())
+        with importing():
+            from voicedetect.experiment.config import EvaluateConfig
+            from voicedetect.experiment.evaluation import Evaluation
+            from voicedetect.results.summary import write_summaries
+            from voicedetect.results.wording import summary_text
 
-
-def evaluate(config: dict[str, Any], own_folder: bool) -> None:
-    require(config["checkpoint"], "Set checkpoint to a model.ckpt that training wrote.")
-
-    with importing():
-        from voicedetect.experiment.evaluation import Evaluation
-        from voicedetect.results.summary import write_summaries
-        from voicedetect.results.wording import summary_text
-
-    evaluation = Evaluation.plan(load_detector(config), config)
-    out = Path(config["out"] or "outputs").expanduser()
-    folder = out if config["out"] and not own_folder else out / evaluation.name
-    evaluation.run(out, folder)
-    for summary in write_summaries(out):
-        if evaluation.study.id in summary.results.ids:
-            print(f"\n{summary_text(summary)}")
+        config = EvaluateConfig.of(settings)
+        evaluation = Evaluation(load_detector(config), config)
+        out = Path(config.out or "outputs").expanduser()
+        is_shared = not config.out or config.own_folder or hydra_app.in_another_sweep()
+        evaluation.run(out, folder := out / evaluation.name if is_shared else out)
+        for summary in write_summaries(out):
+            if evaluation.study.id in summary.results.ids:
+                print(f"\n{summary_text(summary)}")
+    included = ", calibration included" if "calibrations" in evaluation.detector.card else ""
     print(
-        f"\nLeft out {evaluation.speakers_left_out} training speaker(s)"
-        f"{', calibration included' * bool(evaluation.detector.calibration_audio)}, recognised "
-        f"{evaluation.checked}.\nPredictions: {folder / 'predictions.csv'}"
+        f"\nLeft out {evaluation.unseen.speakers_left_out} training speaker(s){included}, "
+        f"recognised {evaluation.unseen.checked}.\nPredictions: {folder / 'predictions.csv'}"
     )
 
 
-def load_detector(config: dict[str, Any]) -> "Detector":
-    from voicedetect.detector import Detector
+def load_detector(config: "EvaluateConfig") -> "TorchDetector":
+    from voicedetect.runtime.detector import Detector
 
-    local = [config["local"]] if isinstance(config["local"], str) else config["local"] or []
-    checkpoint = one_checkpoint([config["checkpoint"]])
-    return Detector.load(checkpoint, allow=config["allow"] or (), local=local)
+    require(config.checkpoint, "Set checkpoint to a model.ckpt that training wrote.")
+    local = [config.local] if isinstance(config.local, str) else config.local or []
+    checkpoint = one_checkpoint([str(config.checkpoint)])
+    return Detector.load(checkpoint, allow=config.allow or (), local=local)

@@ -24,7 +24,7 @@ def main(arguments: list[str]) -> int:
 
     import torch
 
-    from voicedetect.audio.mp3 import mp3_round_trip
+    from voicedetect.audio.lossy import mp3_round_trip
     from voicedetect.frontends.scattering import Scattering
     from voicedetect.report.figures.plotting import save_figure
     from voicedetect.report.figures.scattering import coefficients_figure, filter_bank_figure

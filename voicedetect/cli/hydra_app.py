@@ -6,17 +6,19 @@ import sys
 from argparse import Action, ArgumentParser
 from collections.abc import Callable, Iterator
 from contextlib import chdir, contextmanager, suppress
+from pathlib import Path
 from typing import Any
 
 from hydra.core.hydra_config import HydraConfig
 from hydra.errors import ConfigCompositionException
+from hydra.experimental.callback import Callback
 from hydra.types import RunMode
 from hydra.utils import get_method
-from omegaconf import OmegaConf
+from omegaconf import DictConfig, OmegaConf
 
 from voicedetect.cli.overrides import for_hydra
 from voicedetect.errors import UserError
-from voicedetect.experiment import configs
+from voicedetect.experiment import compose
 from voicedetect.parts.stored import flatten
 
 OUR_SWEEPER = "hydra_plugins.voicedetect_sweeper.GridSweeper"
@@ -24,7 +26,7 @@ _GROUP = re.compile(r"~?(data|feature|model|augment|logger|experiment)(=[^,]*)?"
 
 # For hydra/launcher=node. Looked up late, as it imports torch.
 OmegaConf.register_new_resolver(
-    "jobs_at_once", lambda device: get_method("voicedetect.cli.seats.jobs_at_once")(device)
+    "jobs_at_once", lambda device: get_method("voicedetect.cli.gpu_slots.jobs_at_once")(device)
 )
 
 
@@ -33,7 +35,7 @@ def start(app: Callable[[], object], command: str, arguments: list[str]) -> int:
     os.environ["HYDRA_FULL_ERROR"] = "1"
     typed, sys.argv = sys.argv, [sys.argv[0], *for_hydra(arguments)]
     try:
-        with configs.plain_errors(), _naming_unknown_keys(command, arguments), _help_as_text():
+        with compose.plain_errors(), _naming_unknown_keys(command, arguments), _help_as_text():
             app()
     except SystemExit as stop:
         if isinstance(stop.code, Exception):
@@ -102,10 +104,43 @@ def _naming_unknown_keys(command: str, arguments: list[str]) -> Iterator[None]:
         known = {}
         with suppress(UserError):  # the hint is all that is lost
             groups = list(filter(_GROUP.fullmatch, for_hydra(arguments)))
-            known = configs.resolved(configs.compose_config(command, groups))
+            known = compose.resolved(compose.compose_config(command, groups))
         if unknown[1] in flatten(known):
             raise UserError(
                 f"Some systems of this sweep have no {unknown[1]}, and only our own sweeper leaves "
                 "a setting out for them. Sweep those systems in a command of their own."
             ) from error
-        raise configs.unknown_key(unknown[1], known) from error
+        raise compose.unknown_key(unknown[1], known) from error
+
+
+_folders: dict[Path, None] = {}
+
+
+class NoteResultsFolder(Callback):
+    """The jobs may run in other processes. Hydra skips `on_multirun_end` if one of them fails."""
+
+    def on_multirun_start(self, config: DictConfig, **_: Any) -> None:
+        out = OmegaConf.select(config, "out", throw_on_resolution_failure=False)
+        if out and config.hydra.sweeper["_target_"] != OUR_SWEEPER:
+            note_folder(Path(str(out)).expanduser().absolute())
+
+
+def note_folder(out: Path) -> None:
+    _folders[out] = None
+
+
+@contextmanager
+def summing_up() -> Iterator[None]:
+    """Around a whole command."""
+    try:
+        yield
+    finally:
+        folders = [out for out in _folders if out.is_dir()]
+        _folders.clear()
+        if folders:
+            from voicedetect.cli.training import print_summaries
+            from voicedetect.experiment.finishing import sum_up
+
+            print_summaries([summary for out in folders for summary in sum_up(out)])
+        if jobs := sys.modules.get("voicedetect.cli.training"):
+            jobs.workspace.cache_clear()

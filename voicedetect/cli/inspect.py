@@ -4,7 +4,6 @@ import hydra
 from omegaconf import DictConfig
 
 from voicedetect.cli import hydra_app
-from voicedetect.experiment import configs
 
 
 def main(arguments: list[str]) -> int:
@@ -14,9 +13,10 @@ def main(arguments: list[str]) -> int:
 @hydra.main("pkg://voicedetect.conf", "inspect", version_base="1.3")
 def app(config: DictConfig) -> int:
     from voicedetect.cli.inspection import inspect
+    from voicedetect.experiment.config import Config
 
     with hydra_app.one_message(), hydra_app.where_typed():
-        status = inspect(configs.resolved(config))
+        status = inspect(Config.of(config))
     if status and not hydra_app.in_our_sweep():
         raise SystemExit(status)
     return status

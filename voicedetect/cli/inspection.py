@@ -1,14 +1,12 @@
 """What `inspect` prints about a corpus."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 
 from voicedetect.corpora import screening
 from voicedetect.corpora.raters import describe_agreement
 from voicedetect.errors import UserError
-from voicedetect.experiment import request
+from voicedetect.experiment.config import Config
 from voicedetect.experiment.corpus import survey_corpus
 from voicedetect.protocol.folds import check_training_side
 from voicedetect.protocol.study import Study, design_study
@@ -20,10 +18,10 @@ from voicedetect.results.intervals import bootstrap
 from voicedetect.results.numbers import factor, figure, spoken
 
 
-def inspect(config: dict[str, Any]) -> int:
+def inspect(config: Config) -> int:
     """Returns 1 if anything here would stop training."""
-    data, target = request.read_data(config), request.read_spec(config, "target").build(Target)
-    corpus = survey_corpus(data, target)
+    target, protocol = config.target_spec.build(Target), config.protocol
+    corpus = survey_corpus(config, target)
     table = corpus.table
     print(*corpus.notes, sep="\n", end="\n\n" * bool(corpus.notes))
     print(wording.as_text(cohort_table(table, target)))
@@ -50,7 +48,7 @@ def inspect(config: dict[str, Any]) -> int:
     usable, obstacles = screening.usable(corpus, skip_unusable=True), []
     trained_on = usable.table
     try:
-        study = design_study(usable, target, data.protocol)
+        study = design_study(usable, target, protocol)
         trained_on = study.table
         print(*wording.describe_left_out(study.corpus.left_out - usable.left_out))
         _show_confounds(study)

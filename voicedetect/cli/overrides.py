@@ -8,14 +8,13 @@ from hydra.core.override_parser.overrides_parser import OverridesParser
 
 from voicedetect.cli.patterns import expand
 from voicedetect.errors import require
-from voicedetect.experiment.configs import literal, plain_errors, quoted
+from voicedetect.experiment.compose import OPTIONAL_GROUPS, literal, plain_errors, quoted
 
 # Hydra's grammar rejects ä and (, and splits at commas, so these are quoted.
 _PATH = re.compile(r"data\.(path|table)|out|cache_dir|checkpoint|feature\.(.+\.)?encoder")
 _WORD_LISTS = ("data.healthy", "data.pathological", "data.female", "data.male", "target.classes")
 _NAME = re.compile(r"data\.(tab|columns\.\w+)")
 _ITEM = re.compile(r"""\s*"[^"]*"|\s*'[^']*'|[^,]+""")  # of a list
-OPTIONAL_GROUPS = ("augment", "logger", "experiment", "callbacks")
 _TAKES_VALUE = {
     *("--config-dir", "-cd", "--config-path", "-cp", "--config-name", "-cn"),
     *("--package", "-p", "--experimental-rerun"),

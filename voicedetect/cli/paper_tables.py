@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from voicedetect.cli.grid import Values
+from voicedetect.cli.sweep import Values
 from voicedetect.experiment.job import Job
 from voicedetect.parts.stored import flatten
 from voicedetect.report.paper_table import Entry, paper_table, table_keys
@@ -75,7 +75,9 @@ def _entries(rows: list[Row], layout: dict[str, Any], ranked: dict[str, pd.Serie
         }
         changed |= {key: str(settings.get(key)) for key in varied if key.startswith("data.")}
         remark = " ".join(f"{key}={value}" for key, value in changed.items() if key not in shown)
-        for rate in [*row.job.mp3_rates, None] if row.job and "mp3_kbps" in shown else [None]:
+        for rate in (
+            [*row.job.config.mp3_rates, None] if row.job and "mp3_kbps" in shown else [None]
+        ):
             keys = {key: {**settings, "mp3_kbps": rate}.get(key) for key in table_keys(layout)}
             name = row.job.result_name(rate) if row.job else ""
             if not name or name in ranked:

@@ -13,14 +13,15 @@ _CHECKPOINT_SUFFIXES = (".ckpt", ".pt", ".pth")
 def main(arguments: list[str]) -> int:
     parser = argparse.ArgumentParser(
         prog="voicedetect predict",
-        description="Prints path,score,prediction,status, then any interval or class scores and "
-        "a manifest's speaker, date and task. Exits with 1 if any file has no score.",
+        description="Prints path,score,prediction,status,code, then any interval or class scores "
+        "and a manifest's speaker, date and task. Exits with 1 if any file has no score.",
     )
     parser.add_argument("checkpoint", help="a model.ckpt that training wrote")
     add_recordings(parser)
     parser.add_argument("--visits", type=Path, metavar="CSV", help="write one decision per visit")
     parser.add_argument("--report", type=Path, metavar="HTML", help="write a page for a clinician")
     parser.add_argument("--plot", type=Path, metavar="DIR", help="draw each recording there")
+    parser.add_argument("--json", action="store_true", help="print a JSON list in place of CSV")
     parser.add_argument("--device", default="cpu", choices=["cpu", "cuda"])
     parser.add_argument(
         "--allow",
@@ -47,7 +48,7 @@ def main(arguments: list[str]) -> int:
     share_one_heap()
     with importing():
         from voicedetect.cli.predicting import predict
-        from voicedetect.detector import Detector
+        from voicedetect.runtime.detector import Detector
 
         detector = Detector.load(checkpoint, options.device, options.allow, options.local)
     return predict(detector, read_recordings(options.sources), options)

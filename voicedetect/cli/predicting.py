@@ -8,9 +8,8 @@ from pathlib import Path
 
 from voicedetect.cli.recordings import Printer, carried
 from voicedetect.corpora.listing import Listed
-from voicedetect.detector import Detector, Prediction
-from voicedetect.detector.detector import Analysis
 from voicedetect.errors import require
+from voicedetect.runtime.detector import Analysis, Detector, Prediction
 from voicedetect.storage.owned import is_ours, require_replaceable, require_writable, write_owned
 
 MOST_ON_A_PAGE = 1000
@@ -35,8 +34,8 @@ def predict(detector: Detector, recordings: list[Listed], options: Namespace) ->
         log.warning("This detector was trained on SYNTHETIC voices.")
     for caution in detector.card.get("cautions", []):
         log.warning("When this detector was trained, %s.", caution)
-    answer = ["score", "prediction", "status", *detector.target.detail_columns]
-    printer = Printer(["path", *answer, *carried(recordings)], decimals=6, keep_going=any(outputs))
+    answer = ["score", "prediction", "status", "code", *detector.target.detail_columns]
+    printer = Printer(["path", *answer, *carried(recordings)], 6, any(outputs), options.json)
     results, pictures = [], []
     for result, analysis in detector.explain(recordings, check=not options.unchecked):
         printer.print(result.row())
@@ -46,6 +45,7 @@ def predict(detector: Detector, recordings: list[Listed], options: Namespace) ->
         pictures.append(picture if report else None)
         if picture and plots:
             write_owned(_free_name(plots, len(results), result), picture)
+    printer.close()
     if visits:
         from voicedetect.storage.spreadsheet import write_csv
 

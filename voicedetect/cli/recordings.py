@@ -4,6 +4,7 @@ import argparse
 import csv
 import errno
 import io
+import json
 import math
 import os
 import sys
@@ -51,24 +52,34 @@ def carried(recordings: Sequence[Listed]) -> list[str]:
 
 
 class Printer:
-    """Writes CSV to standard output, a row at a time, and in UTF-8 if that is redirected.
+    """Writes CSV or a JSON list to standard output, a row at a time, in UTF-8 if redirected.
 
     A closed pipe raises `BrokenPipeError`. With `keep_going`, further rows are dropped instead.
     """
 
-    def __init__(self, columns: Sequence[str], decimals: int, keep_going: bool = False) -> None:
+    def __init__(
+        self, columns: Sequence[str], decimals: int, keep_going: bool = False, as_json: bool = False
+    ) -> None:
         self._columns, self._decimals, self._keep_going = columns, decimals, keep_going
+        self._as_json, self._rows = as_json, 0
         if isinstance(sys.stdout, io.TextIOWrapper) and not sys.stdout.isatty():
             sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
-        self._writer = csv.writer(sys.stdout, lineterminator="\n")
-        self._write(columns)
+        self._write("[" if as_json else _csv_line(columns))
 
     def print(self, row: Mapping[str, Any]) -> None:
-        self._write([self._cell(row.get(column)) for column in self._columns])
+        if self._as_json:
+            values = {column: _json_value(row.get(column)) for column in self._columns}
+            self._write(f"{',' if self._rows else ''}\n{json.dumps(values)}")
+        else:
+            self._write(_csv_line([self._cell(row.get(column)) for column in self._columns]))
+        self._rows += 1
 
-    def _write(self, cells: Sequence[str]) -> None:
+    def close(self) -> None:
+        self._write("\n]\n" if self._as_json else "")
+
+    def _write(self, text: str) -> None:
         try:
-            self._writer.writerow(cells)
+            sys.stdout.write(text)
             sys.stdout.flush()
         except OSError as error:
             if error.errno not in (errno.EPIPE, errno.EINVAL):  # Windows gives the second
@@ -81,3 +92,13 @@ class Printer:
         if isinstance(value, float):
             return "" if math.isnan(value) else f"{value:.{self._decimals}f}"
         return as_text(value or "")
+
+
+def _csv_line(cells: Sequence[str]) -> str:
+    csv.writer(line := io.StringIO(), lineterminator="\n").writerow(cells)
+    return line.getvalue()
+
+
+def _json_value(value: Any) -> Any:
+    """JSON has no infinity, so the open end of an interval is null."""
+    return None if isinstance(value, float) and not math.isfinite(value) else value

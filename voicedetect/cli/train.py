@@ -4,8 +4,8 @@ import hydra
 from omegaconf import DictConfig
 
 from voicedetect.cli import hydra_app
+from voicedetect.cli.hydra_app import summing_up
 from voicedetect.cli.memory import importing, reuse_freed_memory
-from voicedetect.cli.other_sweepers import summing_up
 
 
 def main(arguments: list[str]) -> int:
@@ -19,7 +19,7 @@ def app(config: DictConfig) -> float | None:
     reuse_freed_memory()  # a launcher may have started a new process
     # Lightning takes seconds to import, which help or a mistyped setting should not wait for.
     with importing():
-        from voicedetect.cli.train_job import train
+        from voicedetect.cli.training import train
 
     with hydra_app.one_message():
         return train(config)

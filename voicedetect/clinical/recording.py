@@ -9,9 +9,9 @@ import numpy as np
 
 from voicedetect.audio import RATE
 from voicedetect.audio.decode import Audio, decode
-from voicedetect.audio.facts import Facts
 from voicedetect.audio.faults import CLIPPED, DROPOUTS, clipping
 from voicedetect.audio.prepare import check_usable, voice_span
+from voicedetect.audio.stats import SignalStats
 from voicedetect.clinical.pitch_range import PitchRange, choose_pitch_range
 from voicedetect.clinical.praat import (
     CPPS_RATE,
@@ -20,7 +20,7 @@ from voicedetect.clinical.praat import (
     measure_periods,
     sound_of,
 )
-from voicedetect.errors import UnusableAudio
+from voicedetect.errors import Refusal, UnusableAudio
 
 MAX_SECONDS = 600
 _LONG_SILENCE_S = 0.5
@@ -39,13 +39,15 @@ class Measured:
     pitch_floor_hz: float
     pitch_ceiling_hz: float
     kind: str  # "vowel" or "speech"
-    faults: list[str]  # of the recording, in the words of `predict`
+    faults: list[Refusal]  # of the recording, in the words of `predict`
     remark: str
 
     @property
     def status(self) -> str:
         """Either "ok", or why each empty measure is empty."""
-        reasons = [f"{fault}, so no {', '.join(_SPOILT_BY[fault])}" for fault in self.faults]
+        reasons = [
+            f"{fault.message}, so no {', '.join(_SPOILT_BY[fault])}" for fault in self.faults
+        ]
         spoilt = {name for fault in self.faults for name in _SPOILT_BY[fault]}
         if lacking := [n for n in MEASURES if math.isnan(self.values[n]) and n not in spoilt]:
             reason = "no pitch" if "f0_hz" in lacking else "too few regular periods"
@@ -62,21 +64,21 @@ def measure_file(path: Path, pitch_range_hz: PitchRange | None = None) -> Measur
     audio = decode(path)
     if len(audio.samples) / RATE > MAX_SECONDS:
         raise UnusableAudio(
-            f"over {MAX_SECONDS // 60} minutes (choose a stretch with #t=START,END after the path)"
+            "too_long",
+            f"over {MAX_SECONDS // 60} minutes (choose a stretch with #t=START,END after the path)",
         )
-    facts = Facts.measure(check_usable(audio.samples), audio.codec, audio.kbps)
+    stats = SignalStats.measure(check_usable(audio.samples), audio.codec, audio.kbps)
     sound, start_s, end_s = _stretch(path, audio)
     # Resampling rounds off the narrowest flat peaks, and those spoil shimmer too.
     at_own_rate = clipping(sound.values[0].astype(np.float32), audio.source_rate)
-    facts = replace(facts, clipping=max(facts.clipping, at_own_rate))
+    stats = replace(stats, clipping=max(stats.clipping, at_own_rate))
     floor, ceiling = pitch_range_hz or choose_pitch_range(sound)
     values = {"cpps_db": cpps_in_parts(sound)} | measure_periods(sound, (floor, ceiling))
-    found = {CLIPPED: facts.is_clipped(), DROPOUTS: facts.has_dropouts}
+    found = {CLIPPED: stats.is_clipped(), DROPOUTS: stats.has_dropouts}
     faults = [fault for fault, is_found in found.items() if is_found]
     values |= {name: math.nan for fault in faults for name in _SPOILT_BY[fault]}
-    kind = "speech" if facts.speech > 0.5 else "vowel"
     return Measured(
-        values, sound, start_s, end_s, floor, ceiling, kind, faults, _remark(audio, facts)
+        values, sound, start_s, end_s, floor, ceiling, stats.kind, faults, _remark(audio, stats)
     )
 
 
@@ -94,9 +96,9 @@ def _stretch(path: Path, audio: Audio) -> tuple[Any, float, float]:
     return sound, first / rate, last / rate
 
 
-def _remark(audio: Audio, facts: Facts) -> str:
+def _remark(audio: Audio, stats: SignalStats) -> str:
     remarks = [audio.remark] if audio.remark else []
-    if facts.voice < 0.5:
+    if stats.voice < 0.5:
         remarks.append("this may be no voice")
     if audio.lossy:
         remarks.append(f"{audio.codec} is lossy, which alters these measures")

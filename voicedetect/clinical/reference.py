@@ -24,7 +24,7 @@ def reference_ranges(table: pd.DataFrame, groups: pd.Series, cache: Cache) -> di
     drawn = drawn.groupby("group").head(max(_SPEAKERS // groups.nunique(), 4 * _FEWEST))
     folder = cache.subfolder("facts") / f"praat-{praat_version()}-{VERSION}-{_MEASURES_VERSION}"
     rows = []
-    for row in progress(list(drawn.itertuples()), "clinical measures", unit="file"):
+    for row in progress(list(drawn.itertuples()), "clinical measures", unit="files"):
         with suppress(UnusableAudio):
             if (values := read_record(file := folder / f"{row.digest}.json")) is None:
                 write_record(file, values := measure_file(Path(row.path)).values)

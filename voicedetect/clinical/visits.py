@@ -30,7 +30,7 @@ def measure_all(
     for at, recording in enumerate(recordings):
         about = recording.about
         visits[about.get("speaker", at), about.get("date"), about.get("visit")].append(at)
-    for members in progress(visits.values(), "measuring", unit="visit"):
+    for members in progress(visits.values(), "measuring", unit="visits"):
         heard: list[tuple[str, Measured]] = []
         for at in members:
             recording = recordings[at]
@@ -62,7 +62,7 @@ def _avqi_of(heard: list[tuple[str, Measured]]) -> dict[str, Any]:
         if not (vowels and speech):
             raise Undefined("needs a manifest's visit with both /a/ and speech")
         if faults := [fault for own in (vowels[0], *speech) for fault in own.faults]:
-            raise Undefined(faults[0])
+            raise Undefined(faults[0].message)
         return {"avqi": avqi(vowels[0].sound, [own.sound for own in speech]), "avqi_status": "ok"}
     except Undefined as reason:
         return {"avqi": math.nan, "avqi_status": str(reason)}

@@ -14,16 +14,19 @@ log = logging.getLogger(__name__)
 
 class Listed(NamedTuple):
     name: str
-    source: Any  # a path, or samples
+    source: Any  # a path, a binary stream or samples
     about: Mapping[str, str] = {}  # the speaker, date and so on, from a manifest
     tasks: frozenset[str] = frozenset()  # all that its manifest names
 
 
 def is_table(source: object) -> bool:
-    return isinstance(source, Path) and source.suffix.lower() in _TABLES and not source.is_dir()
+    """Whether it is a DataFrame, or a file with the suffix of a manifest."""
+    if isinstance(source, Path):
+        return source.suffix.lower() in _TABLES and not source.is_dir()
+    return hasattr(source, "columns")
 
 
-def listed(paths: Sequence[Path], settings: Mapping[str, Any] | None = None) -> Iterator[Listed]:
+def listed(paths: Sequence[Any], settings: Mapping[str, Any] | None = None) -> Iterator[Listed]:
     """Yields the recordings of files, folders and manifests, in the order of `paths`.
 
     `settings` are the manifests' `data.*` settings. A file that a manifest lists is not repeated.
@@ -32,9 +35,9 @@ def listed(paths: Sequence[Path], settings: Mapping[str, Any] | None = None) -> 
     rows = [row for own in manifests.values() for row in own]
     tasks = frozenset(row["task"] for row in rows if row.get("task"))
     in_a_manifest = {row["path"] for row in rows}
-    for path in paths:
-        if path in manifests:
-            for row in manifests[path]:
+    for at, path in enumerate(paths):
+        if at in manifests:
+            for row in manifests[at]:
                 about = {column: cell for column, cell in row.items() if column != "path"}
                 yield Listed(row["path"], Path(row["path"]), about, tasks)
             continue
@@ -45,20 +48,21 @@ def listed(paths: Sequence[Path], settings: Mapping[str, Any] | None = None) -> 
 
 
 def _manifests(
-    paths: Sequence[Path], settings: Mapping[str, Any]
-) -> dict[Path, list[dict[str, str]]]:
+    paths: Sequence[Any], settings: Mapping[str, Any]
+) -> dict[int, list[dict[str, str]]]:
     from voicedetect.corpora.manifest import Manifest  # pandas is slow to import
     from voicedetect.corpora.manifest_sheet import NoManifest
 
-    tables, manifests = list(filter(is_table, paths)), {}
-    for path in tables:
+    tables, manifests = {at: path for at, path in enumerate(paths) if is_table(path)}, {}
+    for at, table in tables.items():
         try:
-            manifests[path], notes = Manifest(str(path), **settings).listing()
+            source = str(table) if isinstance(table, Path) else table
+            manifests[at], notes = Manifest(source, **settings).listing()
         except NoManifest as problem:
             if len(tables) == len(paths):
                 raise
             # A pattern such as folder/* also matches notes, which must not stop the rest.
-            manifests[path], notes = [], []
+            manifests[at], notes = [], []
             log.warning("Passed over: %s", problem)
         for note in notes:
             log.info(note)

@@ -66,12 +66,13 @@ class Manifest(Reader):
     def read_for(self, cache: Cache, column: str | None) -> Corpus:
         return select_tasks(self._read(column), self.task)
 
-    def listing(self, content: IO[bytes] | None = None) -> tuple[list[dict[str, str]], list[str]]:
+    def listing(self) -> tuple[list[dict[str, str]], list[str]]:
         """The recordings in the table's order, with those of `CARRIED` that it has; and notes."""
         kept = ("path", "start", "end", "duration", "channel", *CARRIED)
         headers = Headers((self.columns or {}) | {c: False for c in COLUMNS if c not in kept})
         headers.needed = ("path",)
-        path = Path(str(self.path)) if content else existing_path(str(self.path), "a manifest")
+        content = self._dataframe_as_csv()
+        path = Path("The DataFrame") if content else existing_path(str(self.path), "a manifest")
         with content or path.open("rb") as stream:
             sheet, notes = find_sheet(path, stream, headers, self._tab())
         sheet.keep([row for row, cell in enumerate(sheet.columns["path"]) if cell])
@@ -82,6 +83,12 @@ class Manifest(Reader):
         carried = [{k: row[k] for k in ("path", *CARRIED) if k in sheet.columns} for row in rows]
         return carried, column_notes(sheet, headers) + notes + more
 
+    def _dataframe_as_csv(self) -> IO[bytes] | None:
+        if not isinstance(self.path, pd.DataFrame):
+            return None
+        table = self.path.reset_index() if any(self.path.index.names) else self.path
+        return io.BytesIO(table.to_csv(index=False).encode())
+
     def _tab(self) -> str | None:
         return None if self.tab is None else str(self.tab)
 
@@ -90,9 +97,7 @@ class Manifest(Reader):
             isinstance(self.one_recording_per_speaker, bool),
             "data.one_recording_per_speaker must be true or false.",
         )
-        if isinstance(self.path, pd.DataFrame):
-            table = self.path.reset_index() if any(self.path.index.names) else self.path
-            content = io.BytesIO(table.to_csv(index=False).encode())
+        if content := self._dataframe_as_csv():
             return self._from_table(Path("The DataFrame"), content, Path.cwd(), column)
         path = existing_path(self.path, "a manifest, or a folder with healthy/ and pathological/")
         if path.is_dir():

@@ -16,7 +16,7 @@ from voicedetect.audio.excerpts import overlapping_pairs
 from voicedetect.audio.location import split_fragment
 from voicedetect.audio.store import COLUMNS, AudioStore
 from voicedetect.corpora.base import Corpus
-from voicedetect.errors import UserError, require, some_of
+from voicedetect.errors import UserError, in_words, require, some_of
 from voicedetect.storage.cache import Cache
 
 CLIPPED_SHARE = 0.001
@@ -26,7 +26,7 @@ _BOUNDARY_S = 0.05  # by which rounded times may make neighbours overlap
 def survey(corpus: Corpus, cache: Cache) -> Corpus:
     """The corpus with what the store measures. `problem` is empty for a usable recording."""
     facts = AudioStore(cache).survey(corpus.table["path"].tolist())
-    table = corpus.table.join(pd.DataFrame(facts, columns=COLUMNS))
+    table = corpus.table.join(pd.DataFrame(facts, columns=COLUMNS).astype({"code": object}))
     readable = table.dropna(subset="digest")
     readable = readable.assign(original=_originals(readable))
     table["speckle"] = pd.Series(speckle_signs(readable["signature"].tolist()), readable.index)
@@ -34,9 +34,8 @@ def survey(corpus: Corpus, cache: Cache) -> Corpus:
         clashes = readable[readable.groupby("original")[column].transform("nunique") > 1]
         for _, copies in clashes.groupby("original"):
             under = some_of(sorted(set(copies[column])))
-            table.loc[copies.index, "problem"] = (
-                f"the same audio, whole or in part, under several {column}s ({under})"
-            )
+            reason = f"the same audio, whole or in part, under several {column}s"
+            table.loc[copies.index, ["problem", "code"]] = f"{reason} ({under})", reason
     return replace(corpus, table=table.drop(columns="signature"))
 
 
@@ -87,7 +86,7 @@ def usable(corpus: Corpus, skip_unusable: bool) -> Corpus:
         way_out = "Mend them" + ("." if skip_unusable else ", or set skip_unusable=true.")
         heading = f"{len(lines)} of {len(table)} recordings cannot be used:"
         raise UserError("\n".join([heading, *lines, way_out]))
-    left_out = corpus.left_out + Counter(p.partition(" (")[0] for p in table["problem"] if p)
+    left_out = corpus.left_out + Counter(map(in_words, table["code"].dropna()))
     sound = table[table["problem"] == ""]
     distinct = sound.drop_duplicates("digest").astype({"rate": int}).reset_index(drop=True)
     left_out += Counter({"a second copy of a speaker's recording": len(sound) - len(distinct)})

@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from voicedetect.detector.checkpoint import (
+from voicedetect.backend.checkpoint import (
     FORMAT_VERSION,
     is_whole,
     read_checkpoint,
@@ -17,12 +17,16 @@ from voicedetect.results.adjusted import METRICS, adjusted_figures, misjudged, w
 from voicedetect.results.subgroups import subgroups
 from voicedetect.results.summary import Summary
 from voicedetect.results.system_result import SystemResult
+from voicedetect.runtime.card import ModelCard
 
 _ENDS = ("", "_low", "_high")
 
 
 def update_final_cards(out: Path, summary: Summary) -> None:
-    """Works in either order: the folds may finish before or after `fold=all`."""
+    """Works in either order: the folds may finish before or after `fold=all`.
+
+    With several ratings, the figures are the first one's, and `ratings` has those of each.
+    """
     target = summary.target
     for system, run in ((s, run) for s in summary.results.systems for run in s.each_run):
         file, row = out / run.name / "foldall" / "model.ckpt", summary.row(system.name)
@@ -43,16 +47,17 @@ def update_final_cards(out: Path, summary: Summary) -> None:
             },
         }
         content = read_checkpoint(file)
+        earlier, columns = content["card"]["cross_validated"] or {}, content["target"].get("column")
+        if isinstance(columns, list):
+            each = earlier.get("ratings", {}) | {target.column: figures}
+            figures = each.get(columns[0], {}) | {"ratings": each}
         # A file of an older format stays as its release can read it.
-        if (
-            content["card"]["cross_validated"] != figures
-            and content["format_version"] == FORMAT_VERSION
-        ):
+        if earlier != figures and content["format_version"] == FORMAT_VERSION:
             content["card"] = with_figures(content["card"], "cross_validated", figures)
             write_checkpoint(file, content)
 
 
-def with_figures(card: dict[str, Any], key: str, figures: dict[str, Any]) -> dict[str, Any]:
+def with_figures(card: Any, key: str, figures: dict[str, Any]) -> ModelCard:
     """What test speakers showed, which also stands beside the aim of any threshold."""
     if point := card.get("operating_point"):
         reached = {k: v for k, v in figures.items() if k.startswith(("sensitivity", "specificity"))}
@@ -74,6 +79,8 @@ def of_one_fold(
     figures = {name: metrics[name] for name in target.metrics}
     if by_visit := metrics.get("visits"):
         figures["visits"] = {name: by_visit[name] for name in target.metrics}
+    if each := metrics.get("ratings"):
+        figures["ratings"] = {c: {m: each[c][m] for m in target.metrics} for c in each}
     if not target.positive:
         return figures
     tested = tables["predictions"].assign(row=range(len(tables["predictions"])))

@@ -28,8 +28,12 @@ _EXAMPLES, _STEPS, _LEARNT = 64, 60, 0.8
 def check(part: Any, shape: Sequence[int] = (4, 8)) -> None:
     """Raises a `UserError` that lists how a front end, classifier or reader breaks its contract.
 
-    `part` is an object, or a class whose defaults make one. A classifier's class is made for
-    examples of `shape`.
+    Args:
+        part: An object, or a class whose defaults make one.
+        shape: Of one example, for which a classifier's class is made.
+
+    Example:
+        >>> check(MyFrontEnd)
     """
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(0)
@@ -95,7 +99,7 @@ def _classifier(classifier: Classifier) -> Iterator[str]:
         inputs, speakers = seen.flatten(1).numpy(), np.arange(_EXAMPLES)
         classifier.fit(TrainingSet(inputs, truth.numpy(), speakers, [inputs.shape[1]], seed=0))
     outputs = classifier.eval()(seen.requires_grad_())
-    if outputs.shape != (_EXAMPLES, *target.output_shape):
+    if outputs.shape != (_EXAMPLES,):
         yield f"It must give one log-odds per example, as (B,), not {tuple(outputs.shape)}."
         return
     if not isinstance(classifier, Estimator):
@@ -116,13 +120,11 @@ def _classifier(classifier: Classifier) -> Iterator[str]:
         outputs = classifier.eval()(unseen)
         if ((outputs > 0) == truth).float().mean() < _LEARNT:
             yield "It must learn two well separated classes, with positive outputs for class 1."
-        probabilities = [target.example_scores(outputs)]
+        probabilities = [outputs.sigmoid()]
         singly = torch.cat([classifier(example[None]) for example in unseen])
-        if not _alike(probabilities, [target.example_scores(singly)]):
+        if not _alike(probabilities, [singly.sigmoid()]):
             yield "An example's output must not depend on its batch, or on chance."
-        elif not _alike(
-            probabilities, [target.example_scores(_reloaded(classifier, Classifier)(unseen))]
-        ):
+        elif not _alike(probabilities, [_reloaded(classifier, Classifier)(unseen).sigmoid()]):
             yield "Made again from its arguments and its state_dict, it must give the same outputs."
 
 

@@ -5,26 +5,27 @@ import logging
 from voicedetect.corpora import screening
 from voicedetect.corpora.base import Corpus
 from voicedetect.errors import some_of
-from voicedetect.experiment.request import Data
-from voicedetect.protocol.study import Study, labelled
+from voicedetect.experiment.config import Config
+from voicedetect.protocol.study import Study, labelled, with_every_label
 from voicedetect.protocol.targets.base import Target
 from voicedetect.results import wording
 
 log = logging.getLogger(__name__)
 
 
-def survey_corpus(data: Data, target: Target) -> Corpus:
-    corpus = labelled(data.reader.read_for(data.cache, target.column), target)
-    return screening.survey(corpus, data.cache)
+def survey_corpus(config: Config, target: Target) -> Corpus:
+    """Reads the corpus with the target's labels, and measures every recording."""
+    each = [labelled(config.reader.read_for(config.cache, t.column), t) for t in target.singles]
+    return screening.survey(with_every_label(each, target), config.cache)
 
 
-def load_corpus(data: Data, target: Target, quiet: bool = False) -> Corpus:
-    surveyed = survey_corpus(data, target)
+def load_corpus(config: Config, target: Target, quiet: bool = False) -> Corpus:
+    surveyed = survey_corpus(config, target)
     remarks = screening.remarks(surveyed)
     more = [f"{len(remarks) - 3} more have remarks, which `inspect` shows."] * (len(remarks) > 3)
     for line in [] if quiet else [*surveyed.notes, *remarks[:3], *more]:
         log.info(line)
-    corpus = screening.usable(surveyed, data.skip_unusable)
+    corpus = screening.usable(surveyed, config.skip_unusable)
     if not quiet and (lines := screening.problem_lines(surveyed.table)):
         log.info("\n".join(["Left out as unusable:", *lines]))
     if not quiet and (clipped := screening.clipped_paths(corpus.table)):

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeVar
 
 import pandas as pd
 from omegaconf import OmegaConf
@@ -11,8 +11,9 @@ from omegaconf import OmegaConf
 from voicedetect.corpora.base import Reader
 from voicedetect.corpora.manifest import Manifest
 from voicedetect.errors import UserError, require
-from voicedetect.experiment import configs
-from voicedetect.experiment.request import read_spec
+from voicedetect.experiment import compose
+from voicedetect.experiment.compose import OPTIONAL_GROUPS
+from voicedetect.experiment.config import Config, spec_of
 from voicedetect.frontends.base import FrontEnd
 from voicedetect.models.base import Classifier, Estimator
 from voicedetect.parts import Spec, describe
@@ -23,18 +24,20 @@ Feature = str | FrontEnd | type[FrontEnd] | None
 Model = str | type[Classifier] | None
 Settings = Mapping[str, Any] | None
 
-_OPTIONAL = ("augment", "logger", "callbacks")  # None turns off what an experiment chose
-_GROUPS = ("data", "target", "feature", "model", "experiment", *_OPTIONAL)
+AnyConfig = TypeVar("AnyConfig", bound=Config)
+
+_GROUPS = ("data", "target", "feature", "model", *OPTIONAL_GROUPS)
 _PATHS = ("data.path", "data.table", "out", "cache_dir", "feature.encoder")
 
 
 def compose_keywords(
     name: str,
+    schema: type[AnyConfig],
     data: Recordings | None,
     settings: Mapping[str, Any],
     config_dir: str | os.PathLike[str] | None = None,
-) -> tuple[dict[str, Any], Reader | None]:
-    """The config, and the reader if `data` is more than a config can hold."""
+) -> AnyConfig:
+    """Composes the config `name` of `conf/`, with these data and settings."""
     values = {key.lstrip("+"): value for key, value in settings.items()}
     groups = {k: values.pop(k) for k in _GROUPS if isinstance(values.get(k, 0), str | None)}
     own = _own_parts(values, groups)
@@ -46,10 +49,10 @@ def compose_keywords(
     if data is not None:
         groups.setdefault("data", "manifest")
     if isinstance(data, str | os.PathLike):
-        own["data.path"] = configs.literal(os.fspath(data))
-    chosen = [f"{group}={configs.quoted(option)}" for group, option in groups.items() if option]
-    chosen += [f"~{group}" for group in _OPTIONAL if not groups.get(group, True)]
-    config = configs.compose_config(name, chosen, [Path(config_dir)] if config_dir else [])
+        own["data.path"] = compose.literal(os.fspath(data))
+    chosen = [f"{group}={compose.quoted(option)}" for group, option in groups.items() if option]
+    chosen += [f"~{group}" for group in OPTIONAL_GROUPS if not groups.get(group, True)]
+    config = compose.compose_config(name, chosen, [Path(config_dir)] if config_dir else [])
     swept = [
         key for key in config.hydra.sweeper.params or {} if key not in settings or not settings[key]
     ]
@@ -59,24 +62,24 @@ def compose_keywords(
         "run it with `voicedetect train`.",
     )
     OmegaConf.set_struct(config, False)
-    with configs.plain_errors():
+    with compose.plain_errors():
         for key, value in own.items():
             OmegaConf.update(config, key, value, merge=False)
         for key, value in values.items():
             OmegaConf.update(config, key, _plain(key, value), merge=True)
-    plain = configs.resolved(config)
+    plain = compose.resolved(config, schema)
     if isinstance(data, pd.DataFrame):
-        return plain, read_spec(plain, "data").without("path").build(Manifest, path=data)
+        return schema.of(plain, spec_of(plain["data"], "data").build(Manifest, path=data))
     if isinstance(data, Reader):
         given = [key for key in values if key.startswith("data.")]
         require(not given, f"Give {', '.join(given)} to {type(data).__name__} itself.")
         plain["data"] = _as_config(describe(data))
-        return plain, data
+        return schema.of(plain, data)
     require(
         data is None or own.keys() & {"data.path", "data.corpora"},
         "Give the data as a path, a DataFrame or a Reader.",
     )
-    return plain, None
+    return schema.of(plain)
 
 
 def _own_parts(values: dict[str, Any], groups: dict[str, Any]) -> dict[str, Any]:
@@ -118,5 +121,5 @@ def _plain(key: str, value: Any) -> Any:
     if isinstance(value, os.PathLike) or (
         key in _PATHS and isinstance(value, str) and os.path.exists(value)
     ):
-        return configs.literal(os.fspath(value))
+        return compose.literal(os.fspath(value))
     return value.tolist() if hasattr(value, "tolist") else value

@@ -13,13 +13,12 @@ from pytorch_lightning import callbacks as stock
 from pytorch_lightning.loggers import Logger
 
 from voicedetect.errors import UserError, require, require_count
-from voicedetect.experiment.request import Config, construct, section, targets
-from voicedetect.parts import Spec
-from voicedetect.parts.code import code_digest, object_digest
+from voicedetect.experiment.config import TrainConfig, class_paths, construct, section
+from voicedetect.parts.code import code_digest
 from voicedetect.parts.registry import trust
 from voicedetect.storage.digests import fingerprint
-from voicedetect.training.fit import Fit
 from voicedetect.training.loggers import Wandb
+from voicedetect.training.module import Fit
 from voicedetect.training.trainer import Setup, check_setup, takes_part
 
 _OURS = ("logger", "enable_checkpointing", "use_distributed_sampler")
@@ -46,20 +45,20 @@ class TrainerOptions:
     wandb: Wandb | None = None
 
     @classmethod
-    def read(cls, config: Config, callbacks: Sequence[Callback] = ()) -> Self:
-        settings = section(config, "trainer")
-        listed = _entries(settings.pop("callbacks", None)) | _entries(config.get("callbacks"))
+    def read(cls, config: TrainConfig, callbacks: Sequence[Callback] = ()) -> Self:
+        settings = section(config.trainer, "trainer")
+        listed = _entries(settings.pop("callbacks", None)) | _entries(config.callbacks)
         given = [callbacks] if isinstance(callbacks, Callback) else list(callbacks)
         given += [entry for entry in listed.values() if not isinstance(entry, Mapping)]
         _check_callbacks(given)
-        logger = section(config, "logger") if config.get("logger") else None
+        logger = section(config.logger, "logger") if config.logger else None
         own_logger = logger if logger and "_target_" in logger else None
         options = cls(
             settings,
             {name: dict(entry) for name, entry in listed.items() if isinstance(entry, Mapping)},
             tuple((c, copy.deepcopy(vars(c)) if c.state_dict() else {}) for c in given),
             own_logger,
-            construct(Wandb, config, "logger") if logger and not own_logger else None,
+            construct(Wandb, logger, "logger") if logger and not own_logger else None,
         )
         options._check()
         return options
@@ -76,7 +75,7 @@ class TrainerOptions:
     def own_loggers(self) -> list[Logger]:
         return [_instantiated(self.logger_config)] if self.logger_config else []
 
-    def deciding(self, fits: Sequence[Fit]) -> Spec:
+    def deciding(self, fits: Sequence[Fit]) -> dict[str, Any]:
         """What of all this changes the result of these fits."""
         defaults = {k: p.default for k, p in inspect.signature(Trainer).parameters.items()}
         defaults |= {"devices": 1, "precision": "32-true"}
@@ -89,10 +88,9 @@ class TrainerOptions:
             settings["devices"] = len(devices)
         if str(settings.get("precision")) == "32":
             del settings["precision"]
-        settings = {key: value for key, value in settings.items() if value != defaults[key]}
-        return Spec.of("trainer", settings)
+        return {key: value for key, value in settings.items() if value != defaults[key]}
 
-    def steering(self, fits: Sequence[Fit]) -> tuple[Spec, list[str]]:
+    def steering(self, fits: Sequence[Fit]) -> tuple[dict[str, Any], list[str]]:
         """The callbacks that may change these fits: their numbers to be shown, and their digests.
 
         Any may, unless it is known only to watch or says `changes_result = False`.
@@ -107,9 +105,9 @@ class TrainerOptions:
             if steers and any(fit.uses_gradients and takes_part(callback, fit) for fit in fits):
                 numbers = {k: v for k, v in (entry or {}).items() if isinstance(v, int | float)}
                 shown[name] = {"part": type(callback).__name__, **numbers}
-                code = code_digest(type(callback))
-                digests.append(fingerprint(entry, code) if entry else object_digest(callback))
-        return Spec.of("callbacks", shown), digests
+                state = entry or {key: repr(value) for key, value in vars(callback).items()}
+                digests.append(fingerprint(state, code_digest(type(callback))))
+        return shown, digests
 
     def _check(self) -> None:
         settings, known = self.settings, inspect.signature(Trainer).parameters
@@ -149,7 +147,7 @@ def _check_callbacks(callbacks: Sequence[Any]) -> None:
 
 
 def _instantiated(settings: dict[str, Any]) -> Any:
-    if not (paths := list(targets(settings))):
+    if not (paths := list(class_paths(settings))):
         return dict(settings)
     for path in paths:
         trust(path.partition(".")[0])
@@ -161,5 +159,5 @@ def _instantiated(settings: dict[str, Any]) -> Any:
 
 def _summary(value: Any) -> Any:
     """An object's settings may hold paths, which results and cards must not."""
-    classes = [path.rpartition(".")[2] for path in targets(value)]
+    classes = [path.rpartition(".")[2] for path in class_paths(value)]
     return f"{' '.join(classes)} {fingerprint(value)[:4]}" if classes else value

@@ -1,6 +1,5 @@
 """The base class of front ends, which turn waveforms into features."""
 
-import hashlib
 import math
 from bisect import bisect
 from collections.abc import Iterator, Sequence
@@ -24,7 +23,6 @@ from voicedetect.frontends.batching import (
     unpadded,
 )
 from voicedetect.parts import Part
-from voicedetect.parts.code import code_digest
 
 
 class Output(Enum):
@@ -153,16 +151,6 @@ class FrontEnd(Part, nn.Module):
     def library_version(self) -> str:
         """The version of an outside program that decides the output."""
         return ""
-
-
-def provenance(frontend: FrontEnd) -> list[object]:
-    """Identify the code and fixed weights that, with its settings, decide a front end's output."""
-    weights = hashlib.sha256()
-    for tensor in [] if frontend.learns else frontend.state_dict().values():
-        weights.update(tensor.cpu().flatten().contiguous().view(torch.uint8).numpy())
-    nested = [module for module in frontend.modules() if isinstance(module, FrontEnd)]
-    code = [[f.version, f.library_version(), code_digest(type(f))] for f in nested]
-    return [code, weights.hexdigest()]
 
 
 @contextmanager

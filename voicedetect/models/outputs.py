@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import logsigmoid
@@ -22,36 +23,39 @@ _SUREST = 30.0  # log-odds; a forest's may be infinite
 def build_classifier(spec: Spec, shape: Sequence[int], target: Target) -> Classifier:
     kind = find(spec.part, Classifier)
     takes, is_estimator = inspect.signature(kind.__init__).parameters, issubclass(kind, Estimator)
-    if target.numeric and is_estimator:
+    is_regression, offered = target.kind == "regression", dict[str, Any]()
+    if is_regression and is_estimator:
         require("numeric" in takes, f"{kind.__name__} must take `numeric` to fit a rating.")
-        return spec.build(Classifier, shape=shape, numeric=True)
-    if not target.output_shape:
-        return spec.build(Classifier, shape=shape)
-    (outputs,) = target.output_shape
-    if "outputs" in takes:
-        return spec.build(Classifier, shape=shape, outputs=outputs)
-    return (EstimatorPerClass if is_estimator else NetworkPerClass)(shape, spec.plain(), outputs)
+        offered["numeric"] = True
+    if target.outputs > 1 and "outputs" not in takes:
+        wrapper = EstimatorPerClass if is_estimator else NetworkPerClass
+        return wrapper(shape, spec.plain() | offered, target.outputs, is_regression)
+    if target.outputs > 1:
+        offered["outputs"] = target.outputs
+    return spec.build(Classifier, shape=shape, **offered)
 
 
 class NetworkPerClass(Classifier):
-    """Each copy of a classifier with one output tells its class from the rest."""
+    """A copy of a one-output classifier for each class against the rest, or for each rating."""
 
-    def __init__(self, shape: Sequence[int], classifier: dict[str, Any], outputs: int) -> None:
+    def __init__(
+        self, shape: Sequence[int], classifier: dict[str, Any], outputs: int, numeric: bool = False
+    ) -> None:
         super().__init__(shape)
-        spec = Spec.from_plain(classifier)
-        self.each = nn.ModuleList(spec.build(Classifier, shape=shape) for _ in range(outputs))
+        spec, self.numeric = Spec.from_plain(classifier), numeric
+        self.each: Any = nn.ModuleList(spec.build(Classifier, shape=shape) for _ in range(outputs))
 
     def forward(self, examples: Tensor) -> Tensor:
-        log_odds = torch.stack([one(examples) for one in self.each], dim=1)
-        return logsigmoid(log_odds.clamp(-_SUREST, _SUREST))
+        outputs = torch.stack([one(examples) for one in self.each], dim=1)
+        return outputs if self.numeric else logsigmoid(outputs.clamp(-_SUREST, _SUREST))
 
 
 class EstimatorPerClass(NetworkPerClass, Estimator):
+    """The same for scikit-learn's estimators."""
+
     fitted = ()
 
     def fit(self, data: TrainingSet) -> dict[str, Any]:
-        each: Any = self.each
-        sides = [
-            replace(data, labels=(data.labels == code).astype(int)) for code in range(len(each))
-        ]
-        return {"by_class": [one.fit(side) for one, side in zip(each, sides, strict=True)]}
+        labels = data.labels if self.numeric else np.eye(len(self.each), dtype=int)[data.labels]
+        fits = zip(self.each, labels.T, strict=True)
+        return {"by_class": [one.fit(replace(data, labels=column)) for one, column in fits]}

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from voicedetect.errors import UserError
+from voicedetect.parts.code import code_digest
 
 ENTRY_POINTS = "voicedetect.parts"
 
@@ -17,6 +18,7 @@ BUILT_IN = {
     "pathology": "voicedetect.protocol.targets.pathology.Pathology",
     "classes": "voicedetect.protocol.targets.classes.Classes",
     "rating": "voicedetect.protocol.targets.rating.Rating",
+    "ratings": "voicedetect.protocol.targets.ratings.Ratings",
     "scattering": "voicedetect.frontends.scattering.Scattering",
     "spectrogram": "voicedetect.frontends.spectral.Spectrogram",
     "mel": "voicedetect.frontends.spectral.Mel",
@@ -60,6 +62,7 @@ class Part:
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
         _imported[path_of(cls)] = cls
+        code_digest(cls)  # now, as the file may be edited while this version of it is in use
 
     def __new__(cls, *arguments: Any, **keywords: Any) -> Self:
         part = super().__new__(cls)

@@ -5,7 +5,7 @@ import inspect
 import json
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Self
 
 from voicedetect.errors import UserError, require
@@ -17,12 +17,12 @@ class Spec:
     """A part's registered name and its constructor's arguments."""
 
     part: str
-    _json: str = "{}"
+    settings: dict[str, Any] = field(default_factory=dict)
 
     @classmethod
     def of(cls, part: str, settings: Mapping[str, Any]) -> Self:
         try:
-            return cls(name_of(part), json.dumps(dict(settings), default=_plain))
+            return cls(name_of(part), json.loads(json.dumps(dict(settings), default=_plain)))
         except TypeError as error:
             raise UserError(
                 f"{part} takes {error}, which a checkpoint cannot store. Give it only numbers, "
@@ -32,10 +32,6 @@ class Spec:
     @classmethod
     def from_plain(cls, plain: Mapping[str, Any]) -> Self:
         return cls.of(str(plain["part"]), {k: v for k, v in plain.items() if k != "part"})
-
-    @property
-    def settings(self) -> dict[str, Any]:
-        return json.loads(self._json)
 
     def plain(self) -> dict[str, Any]:
         return {"part": self.part, **self.settings}
@@ -49,7 +45,9 @@ class Spec:
         _, *parameters = inspect.signature(kind.__init__).parameters.values()
         named = [p for p in parameters if p.kind not in (p.VAR_KEYWORD, p.VAR_POSITIONAL)]
         known, takes_any = [p.name for p in named], any(p.kind is p.VAR_KEYWORD for p in parameters)
-        arguments = self.settings | {k: v for k, v in offered.items() if takes_any or k in known}
+        arguments = copy.deepcopy(self.settings) | {
+            k: v for k, v in offered.items() if takes_any or k in known
+        }
         for key in arguments:
             require(
                 takes_any or key in known,

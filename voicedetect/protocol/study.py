@@ -2,6 +2,7 @@
 
 import logging
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from pathlib import PurePath
@@ -74,7 +75,7 @@ class Study:
         return {
             "id": self.id,
             "family": self.family or self.id,
-            "column": self.target.column,
+            "column": ", ".join(str(t.column or "") for t in self.target.singles) or None,
             "corpus": self.corpus.name,
             "task": _task_name(self.corpus, self.table),
             "synthetic": self.corpus.synthetic,
@@ -99,6 +100,7 @@ def _digest(table: pd.DataFrame, target: Target) -> str:
     columns += ["site"] * bool((table["site"] != "").any())
     columns += ["task"] * (table["task"].nunique() > 1)
     columns += ["visit"] * (not pd.api.types.is_numeric_dtype(table["visit"]))
+    columns += target.label_columns[1:]
     names = [PurePath(path).name for path in table["path"]]
     asked = [target.column, target.classes] if target.column else []
     return fingerprint(table.filter(columns).to_dict("list"), names, *asked)
@@ -121,6 +123,16 @@ def labelled(corpus: Corpus, target: Target) -> Corpus:
         corpus = replace(corpus, table=table, rater_agreement=agreement)
         reasons = table["label"].isna().map({True: f"no {target.column}", False: ""})
     return without(corpus, reasons)
+
+
+def with_every_label(each: Sequence[Corpus], target: Target) -> Corpus:
+    """Joins a corpus that was `labelled` for each of the target's `singles`."""
+    corpus = each[0]
+    for column, single, other in zip(target.label_columns[1:], target.singles, each, strict=False):
+        labels = corpus.table["path"].map(other.table.groupby("path")["label"].first())
+        corpus = replace(corpus, table=corpus.table.assign(**{column: labels}))
+        corpus = without(corpus, labels.isna().map({True: f"no {single.column}", False: ""}))
+    return corpus
 
 
 def without(corpus: Corpus, reasons: pd.Series) -> Corpus:

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from voicedetect.protocol.targets.base import Aim, Target
+from voicedetect.protocol.targets.base import OperatingPoint, Target
 
 # `weights` by task, and `rules` by the tasks that a visit has. Either may be absent.
-Joining = Mapping[str, Any]
+TaskFusion = Mapping[str, Any]
 
 _FEWEST_VISITS = 10
 _LEAST_WEIGHT = 0.01  # so that any task still decides a visit that has no other
@@ -32,30 +32,32 @@ def visit_numbers(table: pd.DataFrame) -> np.ndarray:
     return keys.groupby(list(keys), sort=False).ngroup().to_numpy()
 
 
-def decide_visits(table: pd.DataFrame, target: Target, joining: Joining) -> pd.DataFrame:
+def decide_visits(table: pd.DataFrame, target: Target, task_fusion: TaskFusion) -> pd.DataFrame:
     """A row per visit, with the columns of the recordings' table but `path`."""
     visits, tasks, scores = _gathered(table, target)
     present = ~np.isnan(scores[..., 0])
-    joined = _joined(scores, np.array([joining.get("weights", {}).get(t, 1.0) for t in tasks]))
+    joined = _joined(scores, np.array([task_fusion.get("weights", {}).get(t, 1.0) for t in tasks]))
     visits["task"] = [_name(np.array(tasks)[own].tolist()) for own in present]
     for task, rows in visits[visits["recordings"] > 1].groupby("task"):
-        answers = target.answers(joined[rows.index], joining.get("rules", {}).get(task, {}))
+        answers = target.answers(joined[rows.index], task_fusion.get("rules", {}).get(task, {}))
         for column in answers.keys() & set(visits):
             visits.loc[rows.index, column] = answers[column]
     return visits
 
 
-def fit_joining(scored: pd.DataFrame, target: Target, aim: Aim) -> Joining:
+def fit_task_fusion(scored: pd.DataFrame, target: Target, aim: OperatingPoint) -> TaskFusion:
     """From out-of-fold scores."""
     visits, tasks, scores = _gathered(scored, target)
-    weights = dict(zip(tasks, _weights(scores, visits["label"], target).tolist(), strict=True))
+    weights = dict(zip(tasks, _weights(scores, visits, target).tolist(), strict=True))
     rules = {name: target.fit_rule(own, aim) for name, own in _by_tasks(scored, target, weights)}
     return {"weights": weights, "rules": {name: rule for name, rule in rules.items() if rule}}
 
 
-def adapt_joining(scored: pd.DataFrame, target: Target, joining: Joining, aim: Aim) -> Joining:
+def adapt_task_fusion(
+    scored: pd.DataFrame, target: Target, task_fusion: TaskFusion, aim: OperatingPoint
+) -> TaskFusion:
     """For another site. The weights stay, as a few speakers cannot show better ones."""
-    weights, rules = joining.get("weights", {}), joining.get("rules", {})
+    weights, rules = task_fusion.get("weights", {}), task_fusion.get("rules", {})
     adapted = {
         name: target.adapt_rule(own, rules.get(name, {}), aim)
         for name, own in _by_tasks(scored, target, weights)
@@ -88,11 +90,12 @@ def _gathered(table: pd.DataFrame, target: Target) -> tuple[pd.DataFrame, list[s
     numbers, (tasks, names) = visit_numbers(table), pd.factorize(table["task"], sort=True)
     grouped = table.drop(columns="path").groupby(numbers)
     visits = grouped.first().assign(recordings=grouped.size())
-    sums = {"duration": "sum", "level": "mean"} | ({"label": "mean"} if target.numeric else {})
+    ratings = table.filter(target.label_columns).select_dtypes("number")
+    sums = {"duration": "sum", "level": "mean"} | dict.fromkeys(ratings, "mean")
     for column in sums.keys() & set(table):
         visits[column] = grouped[column].agg(sums[column])
     if "status" in table:
-        visits.loc[(table["status"] == "ok").groupby(numbers).any(), "status"] = "ok"
+        visits.loc[(table["status"] == "ok").groupby(numbers).any(), ["status", "code"]] = "ok"
     means = table[list(target.score_columns)].groupby([numbers, tasks]).mean()
     scores = np.full((len(visits), len(names), means.shape[1]), np.nan)
     scores[means.index.get_level_values(0), means.index.get_level_values(1)] = means
@@ -104,7 +107,7 @@ def _joined(scores: np.ndarray, weights: np.ndarray) -> np.ndarray:
     return np.nansum(scores * shares, axis=1) / shares.sum(1)
 
 
-def _weights(scores: np.ndarray, labels: pd.Series, target: Target) -> np.ndarray:
+def _weights(scores: np.ndarray, visits: pd.DataFrame, target: Target) -> np.ndarray:
     """Those with the least squared error, on the visits that have several tasks."""
     from scipy.optimize import minimize
 
@@ -113,7 +116,8 @@ def _weights(scores: np.ndarray, labels: pd.Series, target: Target) -> np.ndarra
     # A task that is seldom heard beside another cannot be weighed, and then has next to no say.
     is_known = present[several].sum(0) >= _FEWEST_VISITS
     if is_known.sum() > 1:
-        ideal, counts = target.ideal_scores(labels[several]), target.weights(labels[several])
+        ideal = target.ideal_scores(visits[several])
+        counts = target.weights(visits["label"][several])
 
         def loss(trial: np.ndarray) -> float:
             errors = np.square(_joined(scores[several], trial) - ideal).sum(1)

@@ -64,7 +64,7 @@ def adjustment(table: pd.DataFrame, given: Sequence[str] = ("sex",)) -> Adjustme
 
 def weigh(table: pd.DataFrame, target: Target, weighting: str) -> Weighing:
     no_ages = np.full(len(table), np.nan)
-    if weighting == "none" or target.numeric:
+    if weighting == "none" or len(target.classes) < 2:
         return Weighing(target.weights(table["label"]), no_ages)
     shares, adjusted = _share_of_speaker(table), adjustment(table)
     labels = table["label"].to_numpy()

@@ -8,15 +8,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from voicedetect.detector import Detector, Prediction
-from voicedetect.detector.visits import predictions_table
 from voicedetect.protocol.targets.base import Target
+from voicedetect.protocol.targets.rating import Rating
 from voicedetect.protocol.visit_order import places_in_time
-from voicedetect.report.answers import answer_text, number
 from voicedetect.report.figures.patient import course_figure, measures_figure
 from voicedetect.report.figures.plotting import embedded, png
 from voicedetect.report.templates import render
 from voicedetect.results import numbers, wording
+from voicedetect.runtime.card import ModelCard
+from voicedetect.runtime.detector import Detector, Prediction
+from voicedetect.runtime.visits import predictions_table
 from voicedetect.storage.owned import write_owned
 
 DPI = 100
@@ -47,7 +48,7 @@ def write_patients_page(
         "synthetic": detector.card["study"]["synthetic"],
         "thresholds": _thresholds(detector),
         "has_measures": measures is not None,
-        "has_reference": bool(detector.reference),
+        "has_reference": any(model.reference for model in detector.models.values()),
         "unchecked": any(prediction.status == "unchecked" for prediction in predictions),
     }
     write_owned(file, render("patients.html", speakers=speakers, target=detector.target, **about))
@@ -72,8 +73,13 @@ def _speaker(
     return {
         "name": name,
         "visits": [_visit(row, own[own["number"] == at], target) for at, row in visits.iterrows()],
-        "course": embedded(png(course_figure(scored, target), DPI)) if has_course else "",
-        "changes": _changes(scored, target) if has_course and target.numeric else [],
+        "courses": [
+            {
+                "chart": embedded(png(course_figure(rows, single), DPI)),
+                "changes": _changes(rows, single) if isinstance(single, Rating) else [],
+            }
+            for single, rows in (target.split(scored) if has_course else [])
+        ],
         "unplaced": visits.loc[visits["when"].isna(), "name"].tolist() * (len(visits) > 1),
         "latest": len(visits) - 1 if visits["when"].notna().all() else None,
         "measures": _measure_pictures(own, detector),
@@ -85,7 +91,7 @@ def _visit(visit: pd.Series, recordings: pd.DataFrame, target: Target) -> dict[s
     first = recordings["measures"].iloc[0]
     return {
         "name": visit["name"],
-        "answer": answer_text(visit, target) if is_scored else "no score",
+        "answer": target.answer_text(visit) if is_scored else "no score",
         "shares": {
             label: f"{visit[column]:.2f}"
             for label, column in zip(target.classes, target.score_columns, strict=False)
@@ -107,17 +113,16 @@ def _visit(visit: pd.Series, recordings: pd.DataFrame, target: Target) -> dict[s
     }
 
 
-def _changes(visits: pd.DataFrame, target: Target) -> list[str]:
+def _changes(visits: pd.DataFrame, target: Rating) -> list[str]:
     """The latest rating against the one before it, and against the first."""
     first, previous, latest = (visits.iloc[at] for at in (0, -2, -1))
     earlier = [previous, first] if len(visits) > 2 else [previous]
     return [_change(visit, latest, target) for visit in earlier]
 
 
-def _change(earlier: pd.Series, later: pd.Series, target: Target) -> str:
+def _change(earlier: pd.Series, later: pd.Series, target: Rating) -> str:
     """The two errors are taken as independent, which errs towards seeing no change."""
-    span = target.scale[1] - target.scale[0]
-    before, after = (float(number(own["prediction"], span)) for own in (earlier, later))
+    before, after = (float(target.number(own["prediction"])) for own in (earlier, later))
     opening = f"From {earlier['name']} to {later['name']}, {target.column}"
     if before == after:
         return f"{opening} did not change."
@@ -128,10 +133,10 @@ def _change(earlier: pd.Series, later: pd.Series, target: Target) -> str:
     else:
         verdict = (
             f"That is {'more than' if abs(after - before) > error else 'within'} the "
-            f"{number(error, span)} that the errors of two estimates can explain."
+            f"{target.number(error)} that the errors of two estimates can explain."
         )
     direction = "rose" if after > before else "fell"
-    return f"{opening} {direction} by {number(abs(after - before), span)}. {verdict}"
+    return f"{opening} {direction} by {target.number(abs(after - before))}. {verdict}"
 
 
 def _measure_pictures(recordings: pd.DataFrame, detector: Detector) -> list[str]:
@@ -147,7 +152,7 @@ def _measure_pictures(recordings: pd.DataFrame, detector: Detector) -> list[str]
             + row.file[-30:]: row.measures
             for at, row in enumerate(rows.itertuples(), start=1)
         }
-        reference = detector.by_task()[task].reference if is_scored else {}
+        reference = detector.models[task].reference if is_scored else {}
         heading = (f"Task: {task}" if task else "") if is_scored else "Recordings without a score"
         pictures.append(embedded(png(measures_figure(named, reference, heading), DPI)))
     return pictures
@@ -156,15 +161,15 @@ def _measure_pictures(recordings: pd.DataFrame, detector: Detector) -> list[str]
 def _thresholds(detector: Detector) -> list[str]:
     """Those that an aim or a calibration has set, each with what it decides."""
     rules = {
-        f"one recording{f' of {task}' * bool(detector.others)}": model.rule
-        for task, model in detector.by_task().items()
+        f"one recording{f' of {task}' * (len(detector.models) > 1)}": model.rule
+        for task, model in detector.models.items()
     }
-    for tasks, rule in detector.joining.get("rules", {}).items():
-        rules[f"several{f' of {tasks}' * bool(detector.others)}"] = rule
+    for tasks, rule in detector.task_fusion.get("rules", {}).items():
+        rules[f"several{f' of {tasks}' * (len(detector.models) > 1)}"] = rule
     return [f"{r['threshold']:.2f} for {what}" for what, r in rules.items() if "threshold" in r]
 
 
-def _trained_on(card: dict[str, Any]) -> str:
+def _trained_on(card: ModelCard) -> str:
     task = f" (task: {card['study']['task']})" if card["study"]["task"] else ""
     local = [wording.count_speakers(own) for own in card.get("calibrations", [])]
     since = f", and calibrated on {local[-1]} of another site" if local else ""
@@ -172,7 +177,7 @@ def _trained_on(card: dict[str, Any]) -> str:
     return f"{card['feature']} + {card['model']}, trained on {speakers}{task}{since}"
 
 
-def _tested(card: dict[str, Any], target: Target) -> str:
+def _tested(card: ModelCard, target: Target) -> str:
     if card.get("calibrations"):
         return "This page has no figures for it: after calibration, they must be measured again."
     if not (figures := card.get("cross_validated") or card.get("tested")):

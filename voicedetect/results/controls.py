@@ -1,8 +1,8 @@
 """What one fact about a recording scores by itself, with no voice, on the same folds."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from pathlib import PurePath
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,9 +11,9 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from voicedetect.audio import FULL_BAND_HZ
 from voicedetect.protocol.folds import assign_folds
-from voicedetect.protocol.study import counts
+from voicedetect.protocol.study import Study, counts
 from voicedetect.protocol.targets.base import Target
-from voicedetect.results.files import LEADING_COLUMNS
+from voicedetect.results.files import answer_columns
 
 FEWEST_SPEAKERS = 5  # of each class, where the controls need folds of their own
 _INNER_FOLDS = 3
@@ -21,18 +21,26 @@ _INNER_FOLDS = 3
 
 def control_predictions(table: pd.DataFrame, target: Target, folds: Sequence[int]) -> pd.DataFrame:
     """A row per control and recording in `folds`, each fitted on the rest of the table."""
-    columns = ["control", *LEADING_COLUMNS, *(c for c in target.score_columns if c != "score")]
-    truth = table["label"].to_numpy(float) if target.numeric else target.encode(table["label"])
+    unused = set(target.detail_columns) - set(target.score_columns)
+    columns = ["control", *(name for name in answer_columns(target) if name not in unused)]
     parts, facts = [], _known_facts(table, target)
     for fold in folds:
         tested = (table["fold"] == fold).to_numpy()
         inner = assign_folds(table[~tested], _INNER_FOLDS, seed=0).to_numpy()
         for name, fact in facts.items():
-            values = _standardised(fact, ~tested)
-            model = _better_model(values[~tested], truth[~tested], inner, target)
-            answers = target.answers(_scores(model, values[tested], target), {})
-            parts.append(table[tested].assign(control=name, **answers))
+            values, scores = _standardised(fact, ~tested), []
+            for single, rows in target.split(table[~tested]):
+                scores.append(_scores(values[~tested], rows, inner, single, values[tested]))
+            parts.append(
+                table[tested].assign(control=name, **target.answers(np.hstack(scores), {}))
+            )
     return pd.concat(parts)[columns] if parts else pd.DataFrame(columns=columns)
+
+
+@lru_cache(maxsize=64)
+def fold_controls(study: Study, fold: int) -> pd.DataFrame:
+    """They are the same for every system of a study."""
+    return control_predictions(study.table, study.target, [fold])
 
 
 def cross_validated_controls(
@@ -61,10 +69,11 @@ def _known_facts(table: pd.DataFrame, target: Target) -> dict[str, np.ndarray]:
     }
     frames = {name: pd.DataFrame(fact) for name, fact in facts.items()}
     varying = {name: frame.loc[:, frame.nunique() > 1] for name, frame in frames.items()}
+    predicted = {str(single.column).lower() for single in target.singles}
     known = {
         name: frame.to_numpy(float)
         for name, frame in varying.items()
-        if frame.notna().any(axis=1).mean() > 0.5 and name != str(target.column).lower()
+        if frame.notna().any(axis=1).mean() > 0.5 and name not in predicted
     }
     pairs = [names for names in target.joint_facts if known.keys() >= set(names)]
     return known | {"+".join(names): np.hstack([known[n] for n in names]) for names in pairs}
@@ -74,12 +83,12 @@ def _channel(table: pd.DataFrame) -> pd.DataFrame:
     """Format, rate, real bandwidth and noise floor."""
     measured = [
         [facts.kbps, heard.bandwidth_hz, *heard.noise_db(FULL_BAND_HZ), min(heard.floors_db)]
-        for facts in table["facts"]
+        for facts in table["stats"]
         for heard in [facts.channel]
     ]
     formats = [
         f"{facts.codec}{PurePath(path).suffix.partition('#')[0].lower()}"
-        for facts, path in zip(table["facts"], table["path"], strict=True)
+        for facts, path in zip(table["stats"], table["path"], strict=True)
     ]
     columns = [table["rate"].to_numpy(), measured, pd.get_dummies(formats, dtype=float)]
     return pd.DataFrame(np.column_stack(columns))
@@ -92,16 +101,19 @@ def _standardised(fact: np.ndarray, training: np.ndarray) -> np.ndarray:
     return np.nan_to_num((fact - known.mean().to_numpy()) / spread.to_numpy())
 
 
-def _better_model(values: np.ndarray, truth: np.ndarray, inner: np.ndarray, target: Target) -> Any:
-    """A line or logistic curve, unless a small tree does clearly better among training speakers.
+def _scores(
+    values: np.ndarray, table: pd.DataFrame, inner: np.ndarray, target: Target, tested: np.ndarray
+) -> np.ndarray:
+    """From a line or logistic curve, unless a small tree does clearly better in `inner` folds.
 
     The tree finds what no curve can, such as controls recorded in a few sessions.
     """
     size = {"max_leaf_nodes": 8, "min_samples_leaf": 0.04, "random_state": 0}
-    if target.numeric:
+    if is_regression := target.kind == "regression":
+        truth = table["label"].to_numpy(float)
         tree, line, sizes = DecisionTreeRegressor(**size), Ridge(), 1
     else:
-        tree = DecisionTreeClassifier(class_weight="balanced", **size)
+        truth, tree = target.truth(table), DecisionTreeClassifier(class_weight="balanced", **size)
         line, sizes = LogisticRegression(class_weight="balanced"), np.bincount(truth)[truth]
     lead = np.zeros(len(truth))
     for fold in np.unique(inner):
@@ -109,13 +121,10 @@ def _better_model(values: np.ndarray, truth: np.ndarray, inner: np.ndarray, targ
         if len(set(truth[~held])) > 1:
             said = [m.fit(values[~held], truth[~held]).predict(values[held]) for m in (line, tree)]
             errors = np.square(np.subtract(said, truth[held]), dtype=float)
-            lead[held] = np.subtract(*(errors if target.numeric else np.sign(errors)))
+            lead[held] = np.subtract(*(errors if is_regression else np.sign(errors)))
     lead /= sizes
-    return (tree if lead.sum() > 2 * np.sqrt(np.square(lead).sum()) else line).fit(values, truth)
-
-
-def _scores(model: Any, values: np.ndarray, target: Target) -> np.ndarray:
-    if target.numeric:
-        return model.predict(values)[:, None]
-    ideal = target.ideal_scores(pd.Series(np.take(target.classes, model.classes_)))
-    return model.predict_proba(values) @ ideal
+    model = (tree if lead.sum() > 2 * np.sqrt(np.square(lead).sum()) else line).fit(values, truth)
+    if is_regression:
+        return model.predict(tested)[:, None]
+    classes = pd.DataFrame({"label": np.take(target.classes, model.classes_)})
+    return model.predict_proba(tested) @ target.ideal_scores(classes)

@@ -1,8 +1,8 @@
-"""The files of one fold or evaluation: how they are written, vouched for and read."""
+"""The files of one fold or evaluation: how they are made, vouched for, read and migrated."""
 
 import hashlib
 import json
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -10,39 +10,35 @@ import pandas as pd
 import yaml
 
 from voicedetect.errors import UserError, require
+from voicedetect.parts.stored import settings_from_format_1
 from voicedetect.protocol.targets.base import Target
-from voicedetect.results.migrations import MIGRATIONS
+from voicedetect.protocol.visits import TaskFusion, decide_visits
 from voicedetect.storage.digests import fingerprint
 from voicedetect.storage.owned import is_ours, require_replaceable, write_owned
 from voicedetect.storage.spreadsheet import csv_bytes, read_csv
 
 FORMAT = "voicedetect-results"
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 RECORD = "metrics.json"
-LEADING_COLUMNS = ["path", "speaker", "label", "fold", "score", "prediction"]
-_CARRIED = [
-    "sex",
-    "age",
-    "diagnosis",
-    "date",
-    "duration",
-    "level",
-    "site",
-    "status",
-    "task",
-    "visit",
-]
+_FACTS = ["sex", "age", "diagnosis", "date", "duration", "level", "site"]
 _TABLES = ("predictions", "controls", "visits", "visit_controls")
 _FILES = (*(f"{name}.csv" for name in _TABLES), "config.yaml", RECORD)
 
 
+def answer_columns(target: Target) -> list[str]:
+    """The columns that name a recording, its truth and a system's answer."""
+    usual = ["path", "speaker", "label", "fold", "score", "prediction"]
+    return [*usual, *target.detail_columns, *target.label_columns[1:]]
+
+
 def prediction_columns(target: Target) -> list[str]:
-    return [*LEADING_COLUMNS, *target.detail_columns, *_CARRIED]
+    return [*answer_columns(target), *_FACTS, "status", "code", "task", "visit"]
 
 
 def number_columns(target: Target) -> list[str]:
-    answers = ["score", *target.detail_columns, *["label", "prediction"] * target.numeric]
-    return [*answers, "fold", "age", "duration", "level", "recordings"]
+    ratings = [*target.label_columns, "prediction"] if target.kind == "regression" else []
+    others = ["fold", "age", "duration", "level", "recordings"]
+    return ["score", *target.detail_columns, *ratings, *others]
 
 
 class Damaged(UserError):
@@ -118,6 +114,8 @@ def read_table(folder: Path, name: str, record: dict[str, Any], target: Target) 
         table["fold"] = table["fold"].astype(int)
     except (FileNotFoundError, ValueError, KeyError) as error:
         raise Damaged(file) from error
+    if "status" in table and "code" not in table:  # format 2 stored only the message
+        table["code"] = table["status"].map(code_of_message)
     if name == "predictions" and not record["checksums"]:  # the only check that format 1 allows
         accuracy = (table["label"] == table["prediction"]).mean()
         if not abs(accuracy - record["accuracy"]) < 1e-6:
@@ -135,3 +133,48 @@ def _vouched_for(file: Path, record: dict[str, Any]) -> None:
 def _checksum(content: bytes) -> str:
     # Git and file transfers may change the line ends.
     return hashlib.sha256(content.replace(b"\r\n", b"\n")).hexdigest()[:16]
+
+
+def tested_tables(
+    predictions: pd.DataFrame,
+    controls: pd.DataFrame,
+    target: Target,
+    task_fusion: TaskFusion | None,
+) -> tuple[dict[str, pd.DataFrame], dict[str, Any]]:
+    """`task_fusion` is None in a study whose visits have one recording each."""
+    tables = {"predictions": predictions, "controls": controls}
+    metrics = _metrics(predictions, controls, target)
+    if task_fusion is not None:
+        visits = decide_visits(predictions, target, task_fusion)
+        dated = controls.merge(predictions[["path", "date", "task", "visit"]], on="path")
+        beside = decide_visits(dated, target, {}) if len(dated) else dated.drop(columns="path")
+        tables |= {"visits": visits, "visit_controls": beside}
+        metrics["visits"] = _metrics(visits, beside, target)
+    return tables, metrics
+
+
+def _metrics(predictions: pd.DataFrame, controls: pd.DataFrame, target: Target) -> dict[str, Any]:
+    """Those of the first rating stand at the top, and those of all under `ratings`."""
+    each = {}
+    for (single, rows), (_, beside) in zip(
+        *map(target.split, (predictions, controls)), strict=True
+    ):
+        by_control = {name: single.measure(g) for name, g in beside.groupby("control", sort=False)}
+        each[single.column] = single.measure(rows) | {"controls": by_control}
+    return each[target.column] | ({"ratings": each} if len(each) > 1 else {})
+
+
+Record = dict[str, Any]
+
+
+def _from_format_1(record: Record) -> Record:
+    settings = settings_from_format_1(record["settings"])
+    return record | {"settings": settings, "chosen": [], "protocol": {}, "checksums": {}}
+
+
+def code_of_message(status: str) -> str:
+    words = status.partition(" (")[0]
+    return "unlike_training" if words.startswith("unlike") else words.replace(" ", "_")
+
+
+MIGRATIONS: dict[int, Callable[[Record], Record]] = {1: _from_format_1, 2: dict}

@@ -15,6 +15,7 @@ from voicedetect.protocol.targets.base import Target
 from voicedetect.results.files import RECORD, read_record, read_table
 from voicedetect.results.names import readable_names
 from voicedetect.results.system_result import CONTROL_PREFIX, SystemResult, merge_runs
+from voicedetect.storage.digests import fingerprint
 
 _TABLES = {False: ("predictions", "controls"), True: ("visits", "visit_controls")}
 _Folds = dict[int, tuple[Path, dict[str, Any]]]  # each fold's folder and record
@@ -38,7 +39,10 @@ class StudyResults:
 
 
 def load_results(*outs: Path, only: Container[str] | None = None) -> list[StudyResults]:
-    """Trained folds and evaluations under the folders, by study, with the best system first."""
+    """Trained folds and evaluations under the folders, by study, with the best system first.
+
+    A study of several ratings gives one `StudyResults` for each.
+    """
     found: dict[str, _Study] = defaultdict(dict)
     families: dict[str, str] = {}
     for folder, record in (pair for out in outs for pair in _records(out, only)):
@@ -49,7 +53,15 @@ def load_results(*outs: Path, only: Container[str] | None = None) -> list[StudyR
     related = defaultdict(list)
     for name, systems in found.items():
         related[families.get(name, name)].append(systems)
-    return [_with_visits(studies) for studies in related.values()]
+    return [
+        _with_visits(studies, at)
+        for studies in related.values()
+        for at in range(len(_target(studies[0]).singles))
+    ]
+
+
+def _target(systems: _Study) -> Target:
+    return Spec.from_plain(_first(systems)["settings"]["target"]).build(Target)
 
 
 def holds_results(out: Path) -> bool:
@@ -67,17 +79,17 @@ def _records(out: Path, only: Container[str] | None) -> Iterator[tuple[Path, dic
                     yield folder, record
 
 
-def _with_visits(studies: list[_Study]) -> StudyResults:
+def _with_visits(studies: list[_Study], rating: int) -> StudyResults:
     studies.sort(key=lambda systems: _first(systems)["protocol"].get("split_seed", 0))
     # Format 1 has no visits.
     visited = [
         {name: folds for name, folds in systems.items() if "visits" in _first({name: folds})}
         for systems in studies
     ]
-    results = _study(studies, by_visit=False)
+    results = _study(studies, rating, by_visit=False)
     if not any(visited):
         return results
-    visits = _study(list(filter(None, visited)), by_visit=True)
+    visits = _study(list(filter(None, visited)), rating, by_visit=True)
     titles = {system.name: system.title for system in results.systems}
     visits.systems[:] = [replace(s, title=titles.get(s.name, s.title)) for s in visits.systems]
     return replace(results, visits=visits)
@@ -88,10 +100,11 @@ def _first(systems: _Study) -> dict[str, Any]:
     return folds[min(folds)][1]
 
 
-def _study(studies: list[_Study], by_visit: bool) -> StudyResults:
+def _study(studies: list[_Study], rating: int, by_visit: bool) -> StudyResults:
     accounts = [_first(systems)["study"] for systems in studies]
-    target: Target = Spec.from_plain(_first(studies[0])["settings"]["target"]).build(Target)
-    runs = [run for systems in studies for run in _runs(systems, target, by_visit)]
+    whole = _target(studies[0])
+    target = whole.singles[rating]
+    runs = [run for systems in studies for run in _runs(systems, whole, rating, by_visit)]
     merged = merge_runs(runs)
     titles = readable_names({result.name: result.record for result in merged if result.record})
     systems = [replace(r, title=titles[r.name]) for r in merged if not r.is_control]
@@ -102,15 +115,23 @@ def _study(studies: list[_Study], by_visit: bool) -> StudyResults:
     if len(accounts) > 1:
         scheme = re.sub(r"split seed \d+", f"under {len(accounts)} split seeds", account["scheme"])
         account = account | {"scheme": scheme}
+    if target is not whole:
+        names = {key: fingerprint(account[key], target.column) for key in ("id", "family")}
+        account = account | names | {"column": target.column}
     return StudyResults(account, {own["id"] for own in accounts}, target, systems, controls)
 
 
-def _runs(systems: _Study, target: Target, by_visit: bool) -> Iterator[SystemResult]:
+def _runs(systems: _Study, whole: Target, rating: int, by_visit: bool) -> Iterator[SystemResult]:
     """Each system of one study, then each control."""
-    study, tables = _first(systems)["study"], _TABLES[by_visit]
+    study, tables, target = _first(systems)["study"], _TABLES[by_visit], whole.singles[rating]
+
+    def read(folds: _Folds, table: str) -> pd.DataFrame:
+        rows = pd.concat(read_table(at, table, record, whole) for at, record in folds.values())
+        return list(whole.split(rows))[rating][1]
 
     def figures(record: dict[str, Any]) -> dict[str, Any]:
-        return record["visits"] if by_visit else record
+        record = record["visits"] if by_visit else record
+        return record.get("ratings", {}).get(target.column, record)
 
     def result(name: str, record: Any, metrics: dict[int, Any], rows: pd.DataFrame) -> SystemResult:
         by_fold = pd.DataFrame.from_dict(metrics, orient="index")[list(target.metrics)]
@@ -129,14 +150,14 @@ def _runs(systems: _Study, target: Target, by_visit: bool) -> Iterator[SystemRes
         for fold, (place, own) in folds.items():  # format 1 had fewer controls
             if len(own["controls"]) >= len(any_system.get(fold, (place, own))[1]["controls"]):
                 any_system[fold] = place, own
-        rows = pd.concat(read_table(place, tables[0], own, target) for place, own in folds.values())
+        rows = read(folds, tables[0])
         metrics = {fold: figures(own) for fold, (_, own) in folds.items()}
         tuned = [own["tuned"] for _, own in folds.values() if "tuned" in own]
         cautions = [said for _, own in folds.values() for said in own.get("cautions", [])]
         of_all = {"tuned_by_fold": tuned, "cautions": cautions}
         yield result(name, folds[min(folds)][1] | of_all, metrics, rows)
     any_system = dict(sorted(any_system.items()))
-    scored = pd.concat(read_table(at, tables[1], own, target) for at, own in any_system.values())
+    scored = read(any_system, tables[1])
     for name, rows in scored.groupby("control", sort=False):
         beside = {fold: figures(own)["controls"] for fold, (_, own) in any_system.items()}
         metrics = {fold: own[name] for fold, own in beside.items() if name in own}

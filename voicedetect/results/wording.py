@@ -7,7 +7,7 @@ import pandas as pd
 from tabulate import tabulate
 
 from voicedetect.corpora.raters import describe_agreement
-from voicedetect.errors import some_of
+from voicedetect.errors import in_words, some_of
 from voicedetect.protocol.weights import NO_AGES
 from voicedetect.results.adjusted import METRICS, misjudged
 from voicedetect.results.by_class import class_table
@@ -228,12 +228,7 @@ def _refusals(systems: list[SystemResult]) -> list[str]:
         worst.record.get("mp3_kbps") or "evaluation" in worst.record
     ):
         return []
-    reasons = (
-        worst.predictions["status"]
-        .str.partition(" (")[0]
-        .value_counts()
-        .drop("ok", errors="ignore")
-    )
+    reasons = worst.predictions["code"].map(in_words).value_counts().drop("ok", errors="ignore")
     listed = ", ".join(f"{count} {reason}" for reason, count in reasons.items())
     others = sum(map(bool, shares)) - 1
     return [

@@ -83,17 +83,19 @@ class Progress(Callback):
     bar: tqdm
 
     def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        self.bar = progress(None, "training", unit="batch", disable=not trainer.is_global_zero)
+        total, epochs = trainer.num_training_batches, trainer.max_epochs or 1
+        # A fit of the whole set only gathers its features here.
+        names = ("training", "batches at most") if pl_module.batch_size else ("features", "batches")
+        self.bar = progress(None, *names, total=total * epochs, disable=not trainer.is_global_zero)
 
     def on_test_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        self.bar = progress(None, "testing", unit="batch", total=trainer.num_test_batches[0])
+        self.bar = progress(None, "scoring", "batches", total=trainer.num_test_batches[0])
 
     def on_train_batch_end(self, *_: Any, **__: Any) -> None:
         self.bar.update()
 
     def on_validation_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        loss = float(trainer.callback_metrics["validation_loss"])
-        self.bar.set_postfix(epoch=trainer.current_epoch + 1, validation_loss=loss, refresh=False)
+        self.bar.set_postfix(loss=float(trainer.callback_metrics["validation_loss"]), refresh=False)
 
     def on_train_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         self.bar.close()

@@ -17,24 +17,14 @@ class EstimatorFit(WholeSetFit):
         return []
 
     def fit_whole(self, data: WholeSet) -> None:
-        frontend, estimator = self.detector.frontend, self.detector.classifier
+        frontend, estimator = self.network.frontend, self.network.classifier
         assert isinstance(estimator, Estimator)
         inputs = data.inputs.flatten(1).cpu().numpy()
-        labels = data.truth.cpu().numpy().astype(float if self.detector.target.numeric else int)
+        labels = data.truth.cpu().numpy().astype(float if self.target.kind == "regression" else int)
         weights = None if data.weights is None else data.weights.cpu().double().numpy()
         blocks = frontend.blocks() if frontend.output is Output.VECTOR else [inputs.shape[1]]
-        self._chosen = estimator.fit(
-            TrainingSet(
-                inputs,
-                labels,
-                data.speakers,
-                blocks,
-                self.seed,
-                weights,
-                data.ages,
-                data.recordings,
-            )
-        )
+        about = data.speakers, blocks, self.seed, weights, data.ages, data.recordings
+        self._chosen = estimator.fit(TrainingSet(inputs, labels, *about))
 
     def outcome(self, curve: pd.DataFrame, device: torch.device) -> dict[str, Any]:
         return self._chosen or {}

@@ -1,14 +1,22 @@
-"""Full-batch L-BFGS."""
+"""Full-batch L-BFGS, with a preconditioned first layer.
 
+Neighbouring scattering paths nearly repeat each other, so the loss is very steep in a few
+directions. With C the inputs' covariance, the weights become W = U (I + C)^-1/2, which flattens
+those alone and takes a third of the steps. Whitening the faint directions too would be quicker
+still, but overfits. The network, its first weights and its loss stay as they are.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import pandas as pd
 import torch
-from torch import Tensor
+from torch import Tensor, nn
+from torch.nn.utils import parametrize
 
 from voicedetect.errors import require, require_between, require_count
 from voicedetect.progress import progress
-from voicedetect.training.preconditioning import preconditioned
 from voicedetect.training.whole_set import WholeSet, WholeSetFit
 
 _CHUNK_ROWS = {"cpu": 4096, "cuda": 1 << 18}  # activations stay in cache; a few GB on a GPU
@@ -48,7 +56,10 @@ class FullBatch(WholeSetFit):
 
     def fit_whole(self, data: WholeSet) -> None:
         rows, losses = self._rows(self.device), list[float]()
-        bar = progress(None, "L-BFGS", unit="evaluation", disable=not self.trainer.is_global_zero)
+        is_hidden = not self.trainer.is_global_zero
+        bar = progress(
+            None, "L-BFGS", "steps at most", total=self.max_iterations, disable=is_hidden
+        )
 
         def closure() -> float:
             losses.append(self.loss_and_gradient(data, rows).item())
@@ -61,7 +72,7 @@ class FullBatch(WholeSetFit):
             return losses[-1]
 
         optimizer: Any = self.optimizers()
-        layer, (settings,) = self.detector.classifier.input_layer(), optimizer.param_groups
+        layer, (settings,) = self.network.classifier.input_layer(), optimizer.param_groups
         with bar:
             if (
                 self.precondition
@@ -82,14 +93,14 @@ class FullBatch(WholeSetFit):
 
     def loss_and_gradient(self, data: WholeSet, rows: int) -> Tensor:
         """Returns the loss, and leaves its gradient in each parameter."""
-        parameters, detector = self._fitted_parameters(), self.detector
+        parameters = self._fitted_parameters()
         sizes = [1, *(parameter.numel() for parameter in parameters)]
         total = data.inputs.new_zeros(sum(sizes))
         loss, *gradients = total.split(sizes)
         for start in range(0, len(data.inputs), rows)[self.global_rank :: self.trainer.world_size]:
             chunk = slice(start, start + rows)
-            outputs = detector.classifier(data.inputs[chunk])
-            losses = detector.target.settling_loss(outputs, data.truth[chunk])
+            outputs = self.network.classifier(data.inputs[chunk])
+            losses = self.target.settling_loss(outputs, data.truth[chunk])
             losses = losses if data.weights is None else losses * data.weights[chunk]
             share = losses.sum() / len(data.inputs)
             loss += share.detach()
@@ -103,7 +114,34 @@ class FullBatch(WholeSetFit):
         return loss
 
     def _fitted_parameters(self) -> list[torch.nn.Parameter]:
-        return [p for p in self.detector.classifier.parameters() if p.requires_grad]
+        return [p for p in self.network.classifier.parameters() if p.requires_grad]
 
     def _rows(self, device: torch.device) -> int:
         return self.chunk_rows or _CHUNK_ROWS.get(device.type, _CHUNK_ROWS["cpu"])
+
+
+_ROWS = 4096
+
+
+class _Flattened(nn.Module):
+    def __init__(self, inputs: Tensor) -> None:
+        super().__init__()
+        products = sum((chunk.T @ chunk).double() for chunk in inputs.split(_ROWS))
+        variances, axes = torch.linalg.eigh(products / len(inputs))
+        gains = (1 + variances).rsqrt()
+        self.there, self.back = ((axes * own @ axes.T).to(inputs) for own in (gains, 1 / gains))
+
+    def forward(self, free: Tensor) -> Tensor:
+        return free @ self.there
+
+    def right_inverse(self, weight: Tensor) -> Tensor:
+        return weight @ self.back
+
+
+@contextmanager
+def preconditioned(layer: nn.Linear, inputs: Tensor) -> Iterator[None]:
+    parametrize.register_parametrization(layer, "weight", _Flattened(inputs.flatten(1)))
+    try:
+        yield
+    finally:
+        parametrize.remove_parametrizations(layer, "weight")

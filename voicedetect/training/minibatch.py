@@ -12,14 +12,23 @@ from torch import Tensor
 from voicedetect.errors import require, require_between, require_count
 from voicedetect.progress import progress
 from voicedetect.training.callbacks import AVERAGING, KeepBestWeights
-from voicedetect.training.clips import Batch
-from voicedetect.training.fit import Fit
+from voicedetect.training.features import Batch
+from voicedetect.training.module import Fit
 
 _OPTIMIZERS: dict[str, Any] = {"adam": torch.optim.Adam, "sgd": torch.optim.SGD}
 
 
 class Minibatch(Fit):
-    """Trains the classifier, and any parameters of the front end, and keeps the best epoch's."""
+    """Trains the classifier, and any parameters of the front end, and keeps the best epoch's.
+
+    Args:
+        optimizer: "adam" or "sgd".
+        batch_size: Examples in a step, or crops if `crop_s` is set.
+        patience: Epochs without a lower validation loss, after which training stops.
+        validation_share: Of the training speakers, who are set aside for that.
+        crop_s: If set, each step takes fresh random crops of this many seconds, which are
+            augmented on the device. Validation and testing still use whole recordings.
+    """
 
     def __init__(
         self,
@@ -28,6 +37,7 @@ class Minibatch(Fit):
         batch_size: int = 32,
         patience: int = 20,
         validation_share: float = 0.1,
+        crop_s: float | None = None,
     ) -> None:
         super().__init__()
         require(optimizer in list(_OPTIMIZERS), "model.fit.optimizer must be adam or sgd.")
@@ -37,7 +47,9 @@ class Minibatch(Fit):
         require_between("model.fit.validation_share", validation_share, 0.01, 0.5)
         self.optimizer, self.learning_rate = optimizer, learning_rate
         self.batch_size, self.patience = batch_size, patience
-        self.validation_share = validation_share
+        if crop_s is not None:
+            require_between("model.fit.crop_s", crop_s, 0.25, 60)
+        self.validation_share, self.crop_s = validation_share, crop_s
         self._train_losses: list[Tensor] = []
 
     def configure_callbacks(self) -> list[Callback]:
@@ -52,8 +64,8 @@ class Minibatch(Fit):
         return [*stopping, KeepBestWeights(stopping[0].monitor, stopping[0].mode)]
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
-        rates = dict.fromkeys(self.detector.parameters(), self.learning_rate)
-        for module in self.detector.frontend.modules():
+        rates = dict.fromkeys(self.network.parameters(), self.learning_rate)
+        for module in self.network.frontend.modules():
             if own_rate := getattr(module, "learning_rate", None):
                 rates |= dict.fromkeys(module.parameters(), own_rate)
         groups = [
@@ -68,15 +80,15 @@ class Minibatch(Fit):
         data, counts = self.trainer.datamodule, dict[int, int]()  # type: ignore[attr-defined]
 
         def examples() -> Iterator[Tensor]:
-            for batch in progress(data.each_training_clip(), "features", unit="batch"):
+            for batch in progress(data.each_training_clip(), "features", "batches"):
                 own = self.extractor(batch.to(self.device))
                 counts.update(zip(batch.rows, map(len, own), strict=True))
                 yield from own
 
-        self.detector.frontend.eval()
+        self.network.frontend.eval()
         with torch.no_grad():
-            self.detector.standardiser.fit(examples())
-        self.detector.frontend.train(self.detector.frontend.learns)
+            self.network.standardiser.fit(examples())
+        self.network.frontend.train(self.network.frontend.learns)
         data.example_counts = [counts[row] for row in sorted(counts)]
 
     def training_step(self, batch: Batch) -> Tensor:

@@ -19,7 +19,7 @@ from pytorch_lightning.loggers import CSVLogger, Logger
 from pytorch_lightning.plugins.environments import LightningEnvironment
 from pytorch_lightning.utilities.exceptions import MisconfigurationException, SIGTERMException
 
-from voicedetect.detector.devices import choose_device
+from voicedetect.backend.devices import choose_device
 from voicedetect.errors import UserError, require
 from voicedetect.protocol.targets.base import Decision
 from voicedetect.training.callbacks import (
@@ -30,8 +30,7 @@ from voicedetect.training.callbacks import (
     ignore_expected_warnings,
 )
 from voicedetect.training.datamodule import VoiceDataModule
-from voicedetect.training.fit import Fit
-from voicedetect.training.module import DetectorModule
+from voicedetect.training.module import DetectorModule, Fit
 
 # Spawned for each fit. Plain `ddp` would start the whole command again, sweep and all.
 _SPAWNED = "ddp_spawn_find_unused_parameters_true"
@@ -86,7 +85,7 @@ class FitLog:
 
 def run_fit(fit: Fit, data: VoiceDataModule, setup: Setup) -> FitLog:
     decided = fit.trainer_settings() | ({} if fit.uses_gradients else setup.one_device())
-    decided["reload_dataloaders_every_n_epochs"] = int(bool(data.augmentation))
+    decided["reload_dataloaders_every_n_epochs"] = int(bool(data.augmentation or data.crop_s))
     callbacks = [c for c in setup.callbacks if takes_part(c, fit)]
     with tempfile.TemporaryDirectory() as folder, _quiet():
         decided["logger"] = [CSVLogger(folder, name="", version=""), *setup.loggers]

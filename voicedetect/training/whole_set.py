@@ -7,8 +7,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from voicedetect.training.clips import Batch, Clip
-from voicedetect.training.fit import Fit
+from voicedetect.training.features import Batch, Clip
+from voicedetect.training.module import Fit
 
 _STANDARDISE_ROWS = 4096
 
@@ -45,7 +45,7 @@ class WholeSetFit(Fit):
         }
 
     def on_train_start(self) -> None:
-        self.detector.frontend.eval()
+        self.network.frontend.eval()
 
     def training_step(self, batch: Batch) -> None:
         with torch.no_grad():
@@ -60,11 +60,11 @@ class WholeSetFit(Fit):
         clips = [self._gathered[row][0] for row in rows]
         counts = [len(self._gathered[row][1]) for row in rows]
         inputs = torch.cat([self._gathered.pop(row)[1] for row in rows]).contiguous()
-        chunks, standardiser = inputs.split(_STANDARDISE_ROWS), self.detector.standardiser
+        chunks, standardiser = inputs.split(_STANDARDISE_ROWS), self.network.standardiser
         standardiser.fit(chunks)
         for chunk in chunks:
             chunk.copy_(standardiser(chunk))
-        truth = inputs.new_tensor(np.repeat([clip.truth for clip in clips], counts))
+        truth = inputs.new_tensor(np.repeat([clip.truth for clip in clips], counts, axis=0))
         speakers = np.repeat([clip.speaker for clip in clips], counts)
         weights = np.repeat([clip.weight for clip in clips], counts)
         ages = np.repeat([clip.age for clip in clips], counts)

@@ -1,4 +1,4 @@
 defaults:
   - grid
 
-conduct: voicedetect.cli.train_sweep.conduct
+conduct: voicedetect.cli.training.conduct

@@ -19,7 +19,7 @@ def unpack(archive: Path, destination: Callable[[str], Path | None]) -> list[Pat
     written = []
     try:
         with zipfile.ZipFile(archive) as members:
-            for name in progress(members.namelist(), "unpacking", unit="file"):
+            for name in progress(members.namelist(), "unpacking", unit="files"):
                 if target := destination(PurePosixPath(name).name):
                     # An open member keeps the archive open, and Windows would not delete it.
                     with (

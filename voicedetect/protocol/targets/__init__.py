@@ -1,1 +1,1 @@
-"""What a detector predicts. They import torch only when called, so that reports need none."""
+"""What a detector predicts: pathology, classes, or one or more ratings."""

@@ -1,26 +1,29 @@
-"""The contract of a target."""
+"""What every target provides: labels, loss, decisions, metrics and the words for them."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
 
+from voicedetect.errors import require
 from voicedetect.parts import Part
 
 if TYPE_CHECKING:
     import pandas as pd
     from torch import Tensor
-    from torchmetrics import MetricCollection
 
 # How scores become an answer, such as a threshold. It is fitted to out-of-fold scores.
 Rule = Mapping[str, Any]
-Aim = Mapping[str, float]  # what a rule should reach, such as a sensitivity
+OperatingPoint = Mapping[str, float]  # what a threshold should reach, such as a sensitivity
 
-# As each process sees every recording, there is nothing to gather from the others.
-UNSYNCED: dict[str, Any] = {"sync_on_compute": False}
+# Past this margin an example's loss is about 2e-9, far below L-BFGS's gradient tolerance. Holding
+# it there spares the example's backward pass, and keeps slow denormal numbers out.
+SETTLED_MARGIN = 20.0
+FEWEST_TO_CALIBRATE = 5  # speakers of a class
+TIE_BREAK = 1e-6  # the weight of the mean probability in a tied vote
 
 
 class Decision(NamedTuple):
@@ -32,13 +35,16 @@ class Decision(NamedTuple):
 
 
 class Target(Part):
-    """Knows its labels, a classifier's outputs, their loss, the decision and the metrics."""
+    """What a detector predicts. Decisions are in NumPy; losses use only a tensor's own methods."""
 
+    kind: ClassVar[Literal["binary", "multiclass", "regression"]]  # as torchmetrics names them
+    outputs: int = 1  # of the classifier for one example; a single one has no axis of its own
     column: str | None = None  # of the corpus; None for its label
     numeric: ClassVar[bool] = False
     classes: tuple[str, ...]  # the groups of speakers; unless `numeric`, the values of `label`
     positive: ClassVar[str | None] = None  # the class that a threshold flags
-    output_shape: tuple[int, ...] = ()  # of a classifier's answer for one example
+    output_shape: tuple[int, ...] = ()
+    label_columns: tuple[str, ...] = ("label",)
     score_columns: tuple[str, ...] = ("score",)  # what is averaged over a visit
     scale: tuple[float, float] = (0.0, 1.0)  # of those scores
     detail_columns: tuple[str, ...] = ()
@@ -55,6 +61,15 @@ class Target(Part):
 
     # Labels
 
+    @property
+    def singles(self) -> Sequence[Target]:
+        """A target for each column that is predicted. Only `Ratings` has several."""
+        return [self]
+
+    def split(self, table: pd.DataFrame) -> Iterator[tuple[Target, pd.DataFrame]]:
+        """Yields each of the `singles`, and the table with its values in the usual columns."""
+        yield self, table
+
     def read_labels(self, table: pd.DataFrame) -> tuple[pd.Series, pd.Series]:
         """Each row's label, and why it is left out, or else ""."""
         raise NotImplementedError
@@ -63,7 +78,7 @@ class Target(Part):
         """The target with what these rows settle, and why a row is left out, or else ""."""
         return self, table["label"].map(lambda _: "")
 
-    def for_training(self, labels: pd.Series) -> Target:
+    def for_training(self, table: pd.DataFrame) -> Target:
         """With whatever it takes from the training speakers."""
         return self
 
@@ -75,6 +90,10 @@ class Target(Part):
         """Labels as the numbers that a classifier is fitted to."""
         codes = {name: code for code, name in enumerate(self.classes)}
         return np.array([codes[label] for label in labels], int)
+
+    def truth(self, table: pd.DataFrame) -> np.ndarray:
+        """What the classifier should give for each row of a table."""
+        return self.encode(table["label"])
 
     def weights(self, labels: pd.Series) -> np.ndarray:
         """How much each recording counts in a fit; 1 on average."""
@@ -90,36 +109,56 @@ class Target(Part):
         """The loss, which may be flat for examples that are right beyond doubt."""
         return self.loss(outputs, truth)
 
-    def example_scores(self, outputs: Tensor) -> Tensor:
-        """(examples, `score_columns`)"""
+    def example_scores(self, outputs: np.ndarray) -> np.ndarray:
+        """Turns a classifier's outputs into (examples, `score_columns`)."""
         raise NotImplementedError
 
-    def scores(self, outputs: Tensor, vote: bool) -> np.ndarray:
+    def scores(self, outputs: np.ndarray, vote: bool) -> np.ndarray:
         """The `score_columns` of a recording, from the outputs for all of its examples."""
-        return self.example_scores(outputs.detach()).mean(0).numpy(force=True)
+        return self.example_scores(outputs).mean(0)
 
-    def ideal_scores(self, labels: pd.Series) -> np.ndarray:
-        """(labels, `score_columns`), as a flawless detector would give them."""
+    def ideal_scores(self, table: pd.DataFrame) -> np.ndarray:
+        """(rows, `score_columns`), as a flawless detector would give them."""
         raise NotImplementedError
 
     def answers(self, scores: np.ndarray, rule: Rule) -> dict[str, np.ndarray]:
         """`score`, `prediction` and the `detail_columns`, for each row of scores."""
         raise NotImplementedError
 
-    def decide(self, outputs: Tensor, vote: bool, rule: Rule) -> Decision:
+    def decide(self, outputs: np.ndarray, vote: bool, rule: Rule) -> Decision:
+        """The answer for a recording. Testing and `predict` both decide here."""
         answers = self.answers(self.scores(outputs, vote)[None], rule)
         score, prediction, *details = (values.item() for values in answers.values())
         return Decision(score, prediction, dict(zip(self.detail_columns, details, strict=False)))
+
+    def column_of(self, prediction: Any) -> int:
+        """Which of the `score_columns` a prediction rests on."""
+        return 0
+
+    def check_aim(self, aim: OperatingPoint) -> None:
+        """Stops if the target has no threshold that could be set to this aim."""
+        require(not aim, "A threshold is for target=pathology. Remove it.")
+
+    def calibration_aim(self, aim: OperatingPoint, sizes: Mapping[str, int]) -> OperatingPoint:
+        """The aim for a site that has these numbers of speakers by class. Stops at too few."""
+        self.check_aim(aim)
+        counted = ", ".join(f"{count} {name}" for name, count in sizes.items())
+        require(
+            min(sizes.values()) >= FEWEST_TO_CALIBRATE,
+            f"Calibration needs at least {FEWEST_TO_CALIBRATE} local speakers of each class, for "
+            f"each task. There are {counted}.",
+        )
+        return aim
 
     def differ(self, first: pd.Series, second: pd.Series) -> pd.Series:
         """Whether two predictions of one recording are different answers."""
         return first != second
 
-    def fit_rule(self, scored: pd.DataFrame, aim: Aim) -> Rule:
+    def fit_rule(self, scored: pd.DataFrame, aim: OperatingPoint) -> Rule:
         """From `speaker`, `label` and the `score_columns`, out of fold."""
         return {}
 
-    def adapt_rule(self, scored: pd.DataFrame, rule: Rule, aim: Aim) -> Rule:
+    def adapt_rule(self, scored: pd.DataFrame, rule: Rule, aim: OperatingPoint) -> Rule:
         """The rule for another site, from the scores that a few of its speakers get under none."""
         raise NotImplementedError
 
@@ -160,6 +199,12 @@ class Target(Part):
     def bounds(self, metric: str) -> tuple[float, float]:
         return 0.0, 1.0
 
-    def running_metrics(self, every: bool) -> dict[str, MetricCollection]:
-        """For logging, of the encoded `prediction` or of the `score`. A quick few, or `every`."""
-        raise NotImplementedError
+    # Words
+
+    def answer_text(self, row: Mapping[Any, Any]) -> str:
+        """Says what a row with `score`, `prediction` and the `detail_columns` means."""
+        return f"{row['prediction']} (score {row['score']:.2f})"
+
+    def score_name(self, column: int) -> str:
+        """Names one of the `score_columns`, for the axis of a chart."""
+        return f"score for {self.classes[column]}"

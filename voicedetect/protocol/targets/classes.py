@@ -10,19 +10,22 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from voicedetect.errors import require, some_of
-from voicedetect.protocol.targets.base import UNSYNCED, Aim, Rule, Target
-from voicedetect.protocol.targets.pathology import SETTLED_MARGIN
+from voicedetect.protocol.targets.base import (
+    SETTLED_MARGIN,
+    TIE_BREAK,
+    OperatingPoint,
+    Rule,
+    Target,
+)
 from voicedetect.protocol.targets.rates import ratio
 from voicedetect.protocol.targets.uncertainty import supported_change
 
 if TYPE_CHECKING:
     import pandas as pd
     from torch import Tensor
-    from torchmetrics import Metric, MetricCollection
 
 MOST_CLASSES = 50
 _FEWEST_TO_TRAIN_ON = 3
-_TIE_BREAK = 1e-6
 
 log = logging.getLogger(__name__)
 
@@ -35,6 +38,7 @@ class Classes(Target):
     are all of one class or, under "keep", only one of the classes is among them.
     """
 
+    kind = "multiclass"
     headline = "mean_recall"
     shown = ("mean_recall", "macro_f1", "accuracy")
 
@@ -48,7 +52,7 @@ class Classes(Target):
         self.column, self.several = "label" if column is None else str(column), several
         self.members = _members(classes)
         self.classes = tuple(self.members)
-        self.output_shape = (len(self.classes),)
+        self.output_shape, self.outputs = (len(self.classes),), len(self.classes)
         self.score_columns = self.detail_columns = tuple(f"p_{name}" for name in self.classes)
         self.recalls = {f"recall_{name}": name for name in self.classes}
         self.metrics = (*self.shown, *self.recalls)
@@ -94,27 +98,29 @@ class Classes(Target):
         return len(labels) / (len(sizes) * labels.map(sizes).to_numpy(float))
 
     def loss(self, outputs: Tensor, truth: Tensor) -> Tensor:
-        from torch.nn.functional import cross_entropy
-
-        return cross_entropy(outputs, truth.long(), reduction="none")
+        return -outputs.float().log_softmax(1).gather(1, truth.long()[:, None])[:, 0]
 
     def settling_loss(self, outputs: Tensor, truth: Tensor) -> Tensor:
         against_truth = outputs - outputs.gather(1, truth.long()[:, None])
         return against_truth.clamp(min=-SETTLED_MARGIN).logsumexp(1)
 
-    def example_scores(self, outputs: Tensor) -> Tensor:
-        return outputs.double().softmax(1)
+    def example_scores(self, outputs: np.ndarray) -> np.ndarray:
+        odds = np.exp(outputs.astype(float) - outputs.max(1, keepdims=True))
+        return odds / odds.sum(1, keepdims=True)
 
-    def scores(self, outputs: Tensor, vote: bool) -> np.ndarray:
+    def scores(self, outputs: np.ndarray, vote: bool) -> np.ndarray:
         """The shares of votes, with a tie going to the mean probability; or else that mean."""
         mean = super().scores(outputs, vote)
         if not vote:
             return mean
-        votes = np.bincount(outputs.argmax(1).numpy(force=True), minlength=len(mean))
-        return (1 - _TIE_BREAK) * votes / len(outputs) + _TIE_BREAK * mean
+        votes = np.bincount(outputs.argmax(1), minlength=len(mean))
+        return (1 - TIE_BREAK) * votes / len(outputs) + TIE_BREAK * mean
 
-    def ideal_scores(self, labels: pd.Series) -> np.ndarray:
-        return np.eye(len(self.classes))[self.encode(labels)]
+    def ideal_scores(self, table: pd.DataFrame) -> np.ndarray:
+        return np.eye(self.outputs)[self.truth(table)]
+
+    def column_of(self, prediction: Any) -> int:
+        return self.classes.index(prediction)
 
     def answers(self, scores: np.ndarray, rule: Rule) -> dict[str, np.ndarray]:
         if rule:
@@ -122,12 +128,12 @@ class Classes(Target):
         likeliest = {"score": scores.max(1), "prediction": np.take(self.classes, scores.argmax(1))}
         return likeliest | dict(zip(self.score_columns, scores.T, strict=True))
 
-    def adapt_rule(self, scored: pd.DataFrame, rule: Rule, aim: Aim) -> Rule:
+    def adapt_rule(self, scored: pd.DataFrame, rule: Rule, aim: OperatingPoint) -> Rule:
         """A factor for each class, towards an equal share of a balanced cohort for all."""
         before = np.log(rule.get("factors", np.ones(len(self.classes))))
 
         def change(rows: pd.DataFrame) -> np.ndarray:
-            scores = rows[list(self.score_columns)].to_numpy() + _TIE_BREAK
+            scores = rows[list(self.score_columns)].to_numpy() + TIE_BREAK
             weights, factors = self.weights(rows["label"]), np.ones(len(self.classes))
             for _ in range(100):
                 factors /= weights @ (scores * factors / (scores @ factors)[:, None])
@@ -142,7 +148,8 @@ class Classes(Target):
         self, predictions: pd.DataFrame, weights: np.ndarray
     ) -> dict[str, np.ndarray]:
         """As in scikit-learn, means are over the classes that occur."""
-        truth, said = (self.ideal_scores(predictions[c]) for c in ("label", "prediction"))
+        one_hot = np.eye(self.outputs)
+        truth, said = (one_hot[self.encode(predictions[c])] for c in ("label", "prediction"))
         right, sizes, called = (weights @ chosen for chosen in (truth * said, truth, said))
         recalls = ratio(right, sizes)
         return {
@@ -159,18 +166,6 @@ class Classes(Target):
             type(predictions)({"label": labels, "prediction": said})
             for said in (labels, [following[label] for label in labels])
         ]
-
-    def running_metrics(self, every: bool) -> dict[str, MetricCollection]:
-        from torchmetrics import MetricCollection
-        from torchmetrics import classification as tm
-
-        count, plain = len(self.classes), {"validate_args": False, **UNSYNCED}
-        metrics: dict[str, Metric | MetricCollection] = {
-            "accuracy": tm.MulticlassAccuracy(count, average="micro", **plain),
-            "mean_recall": tm.MulticlassRecall(count, average="macro", **plain),
-            "macro_f1": tm.MulticlassF1Score(count, average="macro", **plain),
-        }
-        return {"prediction": MetricCollection(metrics, compute_groups=False)}
 
 
 def _members(classes: Any) -> dict[str, list[str]]:

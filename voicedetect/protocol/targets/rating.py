@@ -3,20 +3,19 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from voicedetect.errors import require, require_between
 from voicedetect.protocol.targets.agreement import agreement, pearson_pseudo_values
-from voicedetect.protocol.targets.base import UNSYNCED, Aim, Rule, Target
+from voicedetect.protocol.targets.base import OperatingPoint, Rule, Target
 from voicedetect.protocol.targets.rating_intervals import adapt_interval, fit_interval, interval
 
 if TYPE_CHECKING:
     import pandas as pd
     from torch import Tensor
-    from torchmetrics import Metric, MetricCollection
 
 _FAR = 2.5  # standard deviations
 _NOTICEABLE = 0.1  # of the scale
@@ -29,9 +28,10 @@ class Rating(Target):
     intervals may be open above.
     """
 
+    kind = "regression"
     numeric = True
     classes = ("rated",)
-    detail_columns = ("low", "high")
+    detail_columns: tuple[str, ...] = ("low", "high")
     always_needs_rule = True
     headline = "pearson"
     shown = ("pearson", "spearman", "concordance", "mae", "coverage")
@@ -59,7 +59,8 @@ class Rating(Target):
 
         return read_ratings(table, str(self.column), self.scale, self.is_stated)
 
-    def for_training(self, labels: pd.Series) -> Target:
+    def for_training(self, table: pd.DataFrame) -> Target:
+        labels = table["label"]
         require(
             labels.nunique() > 1,
             f"All training speakers have the same {self.column}, so there is nothing to learn.",
@@ -78,11 +79,11 @@ class Rating(Target):
     def loss(self, outputs: Tensor, truth: Tensor) -> Tensor:
         return (outputs - truth).square()
 
-    def example_scores(self, outputs: Tensor) -> Tensor:
-        return (outputs.double() * self._unit + self._middle)[:, None]
+    def example_scores(self, outputs: np.ndarray) -> np.ndarray:
+        return (outputs.astype(float) * self._unit + self._middle)[:, None]
 
-    def ideal_scores(self, labels: pd.Series) -> np.ndarray:
-        return labels.to_numpy(float)[:, None]
+    def ideal_scores(self, table: pd.DataFrame) -> np.ndarray:
+        return table[["label"]].to_numpy(float)
 
     def answers(self, scores: np.ndarray, rule: Rule) -> dict[str, np.ndarray]:
         value = (scores[:, 0] + rule.get("offset", 0)).clip(*self.scale)
@@ -93,10 +94,10 @@ class Rating(Target):
     def differ(self, first: pd.Series, second: pd.Series) -> pd.Series:
         return (first - second).abs() > _NOTICEABLE * (self.scale[1] - self.scale[0])
 
-    def fit_rule(self, scored: pd.DataFrame, aim: Aim) -> Rule:
+    def fit_rule(self, scored: pd.DataFrame, aim: OperatingPoint) -> Rule:
         return fit_interval(scored)
 
-    def adapt_rule(self, scored: pd.DataFrame, rule: Rule, aim: Aim) -> Rule:
+    def adapt_rule(self, scored: pd.DataFrame, rule: Rule, aim: OperatingPoint) -> Rule:
         # Estimates lean towards the middle, which mild voices alone would show as an offset.
         require(
             np.ptp(scored["label"]) >= (self.scale[1] - self.scale[0]) / 3,
@@ -150,11 +151,18 @@ class Rating(Target):
         others = {"mae": (0, math.inf), "bias": (-math.inf, math.inf), "coverage": (0, 1)}
         return others.get(metric, (-1, 1))
 
-    def running_metrics(self, every: bool) -> dict[str, MetricCollection]:
-        from torchmetrics import MeanAbsoluteError, MetricCollection, PearsonCorrCoef
+    def number(self, value: float) -> str:
+        """Writes a rating to about a hundredth of the scale."""
+        return f"{value:.{max(0, 2 - round(math.log10(self.scale[1] - self.scale[0])))}f}"
 
-        metrics: dict[str, Metric | MetricCollection] = {
-            "mae": MeanAbsoluteError(**UNSYNCED) * self._unit,
-            "pearson": PearsonCorrCoef(**UNSYNCED),
-        }
-        return {"prediction": MetricCollection(metrics, compute_groups=False)}
+    def answer_text(self, row: Mapping[Any, Any]) -> str:
+        value, low, high = (self.number(row[key]) for key in ("prediction", "low", "high"))
+        reach = f"{low} to {high}"
+        if math.isinf(row["high"]):
+            reach = "unbounded" if math.isinf(row["low"]) else f"{low} or more"
+        elif math.isinf(row["low"]):
+            reach = f"{high} or less"
+        return f"{self.column} {value} (90% interval {reach})"
+
+    def score_name(self, column: int) -> str:
+        return str(self.singles[column].column)

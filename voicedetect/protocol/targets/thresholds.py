@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from voicedetect.corpora.labels import HEALTHY, PATHOLOGICAL
-from voicedetect.protocol.targets.base import Aim
+from voicedetect.errors import require
+from voicedetect.protocol.targets.base import OperatingPoint, Rule
 from voicedetect.protocol.targets.uncertainty import (
     conformal_quantile,
     normal_quantile,
@@ -69,7 +70,33 @@ def fewest_speakers(share: float) -> int:
     return int(n[(k > n) | (high - low < 0.95)].max()) + 1
 
 
-def fit_threshold(scored: pd.DataFrame, aim: Aim) -> float:
+def require_speakers_for(aim: OperatingPoint, training: pd.DataFrame, fold: int | str) -> None:
+    """Stops if any task has too few training speakers to set a threshold for the aim."""
+    for rate, share in aim.items():
+        label, needed = RECALLS[rate], fewest_speakers(share)
+        speakers = training["speaker"].where(training["label"] == label)
+        count = speakers.groupby(training["task"]).nunique().min()
+        require(
+            count >= needed,
+            f"threshold.{rate}={share:g} needs {needed} {label} speakers to train on, and fold "
+            f"{fold} has {count}. With fewer, the {rate} on new speakers is often far from its "
+            "aim. Add speakers, or remove the setting.",
+        )
+
+
+def caution(scored: pd.DataFrame, rule: Rule, aim: OperatingPoint) -> str:
+    """What a user should know about a fitted threshold, or else ""."""
+    ((rate, share),) = aim.items()
+    is_right = (scored["score"] > rule["threshold"]) == (scored["label"] == PATHOLOGICAL)
+    right = is_right.groupby(scored["label"]).mean()
+    if abs(right.pop(RECALLS[rate]) - share) > TOLERANCE:
+        return f"too many scores were equal to reach a {rate} of {share:g}"
+    if right.item() < 0.1:
+        return f"a {rate} of {share:g} was only reached by calling nearly everyone {RECALLS[rate]}"
+    return ""
+
+
+def fit_threshold(scored: pd.DataFrame, aim: OperatingPoint) -> float:
     """The threshold that reaches the aim, from out-of-fold `score`, `label` and `speaker`."""
     ((rate, share),) = aim.items()
     side, own = _SIDES[rate], scored[scored["label"] == RECALLS[rate]]
@@ -86,7 +113,7 @@ def fit_threshold(scored: pd.DataFrame, aim: Aim) -> float:
     return side * (edge + _PAST_A_TIE)
 
 
-def adapt_threshold(scored: pd.DataFrame, threshold: float, aim: Aim) -> float:
+def adapt_threshold(scored: pd.DataFrame, threshold: float, aim: OperatingPoint) -> float:
     """Moves a threshold towards the aim, as far as a few speakers of another site support it.
 
     So few speakers show no quantile, so their log-odds are taken to be normal. Without an aim,

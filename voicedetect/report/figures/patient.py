@@ -10,7 +10,6 @@ from matplotlib.figure import Figure
 
 from voicedetect.clinical.praat import MEASURES
 from voicedetect.protocol.targets.base import Target
-from voicedetect.report.answers import score_name
 from voicedetect.report.figures.plotting import COLOURS, GREY, colours, literal, new_figure
 
 SHOWN = ("f0_hz", "cpps_db", "hnr_db", "jitter_percent", "shimmer_percent")
@@ -32,7 +31,7 @@ def course_figure(visits: pd.DataFrame, target: Target) -> Figure:
     for column, (name, colour) in enumerate(
         zip(target.score_columns, colours(len(target.score_columns)), strict=True)
     ):
-        axes.plot(at, visits[name], "o-", color=colour, label=literal(score_name(target, column)))
+        axes.plot(at, visits[name], "o-", color=colour, label=literal(target.score_name(column)))
     margin = 0.04 * (target.scale[1] - target.scale[0])
     shown = target.scale[0] - margin, target.scale[1] + margin
     if target.numeric:
@@ -41,7 +40,7 @@ def course_figure(visits: pd.DataFrame, target: Target) -> Figure:
     if len(target.score_columns) > 1:
         figure.legend(loc="outside right center", frameon=False)
     else:
-        axes.set_ylabel(literal(score_name(target, 0)))
+        axes.set_ylabel(literal(target.score_name(0)))
     axes.set_ylim(*shown)
     is_crowded = np.diff(at).min() < np.ptp(at) / 8
     slant: dict[str, Any] = {"rotation": 35, "ha": "right"} if is_crowded else {}

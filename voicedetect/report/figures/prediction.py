@@ -5,12 +5,10 @@ from pathlib import Path
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from voicedetect.detector.detector import Analysis
-from voicedetect.detector.influence import feature_influences, followed_column, moment_scores
-from voicedetect.detector.prediction import Prediction
-from voicedetect.report.answers import answer_text, score_name
+from voicedetect.backend.influence import feature_influences, moment_scores
 from voicedetect.report.figures.plotting import COLOURS, GREY, literal, new_figure
 from voicedetect.report.figures.signals import draw_spectrogram
+from voicedetect.runtime.detector import Analysis, Prediction
 
 _MOST_BARS = 7
 
@@ -22,7 +20,7 @@ def prediction_figure(result: Prediction, analysis: Analysis) -> Figure:
         moment_scores(analysis),
         feature_influences(analysis),
     )
-    name = literal(score_name(model.target, followed_column(analysis)))
+    name = literal(model.target.score_name(model.target.column_of(result.prediction)))
     rows = [["spectrogram", "features"], *[["moments", "features"]] * bool(moments)]
     figure = new_figure(11, 2.9 + 1.0 * bool(moments))
     panels = figure.subplot_mosaic(
@@ -30,10 +28,8 @@ def prediction_figure(result: Prediction, analysis: Analysis) -> Figure:
         height_ratios=[2, 1][: len(rows)],
         width_ratios=[2.2, 1][: 1 + bool(influences)],
     )
-    heading = f"{Path(result.path).name}: {answer_text(result.row(), model.target)}"
-    draw_spectrogram(
-        panels["spectrogram"], analysis.waveform.numpy(), model.preparation.bandwidth_hz
-    )
+    heading = f"{Path(result.path).name}: {model.target.singles[0].answer_text(result.row())}"
+    draw_spectrogram(panels["spectrogram"], analysis.waveform, model.preparation.bandwidth_hz)
     panels["spectrogram"].set_title(literal(heading), loc="left", fontsize=11)
     if moments:
         panels["moments"].sharex(panels["spectrogram"])

@@ -1,9 +1,10 @@
-"""Hydra's configs as plain dictionaries, and its complaints as one message."""
+"""Composes and resolves Hydra's configs, and turns each of its complaints into one message."""
 
 import difflib
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import fields
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
@@ -20,19 +21,12 @@ from voicedetect.errors import UserError, require
 from voicedetect.parts.stored import flatten
 
 CONFIG_MODULE = "voicedetect.conf"
-# Every command's top-level keys are among these.
-SETTINGS = (
-    *("data", "target", "feature", "model", "augment", "audio", "finetune", "trainer", "callbacks"),
-    *("cohort", "speakers_per_class", "skip_unusable", "folds", "fold", "holdout", "mp3_kbps"),
-    *("seed", "split_seed", "objective", "logger", "table", "out", "cache_dir"),
-    *("checkpoint", "allow", "same_speakers", "try_degradations", "own_folder", "local"),
-    *("cache_gb", "threshold", "tune", "reference_ranges", "weighting"),
-)
+OPTIONAL_GROUPS = ("augment", "logger", "experiment", "callbacks")  # null turns one off
 _MODEL_KEYS = ("name", "view", "classifier", "fit")
 
 
-def resolved(config: DictConfig) -> dict[str, Any]:
-    """Without Hydra's own node. A key of the user's own must be one that another refers to."""
+def resolved(config: DictConfig, schema: type | None = None) -> dict[str, Any]:
+    """Without Hydra's own node. A key that `schema` lacks must be one that another refers to."""
     own = OmegaConf.masked_copy(config, [str(key) for key in config if key != "hydra"])
     raw = OmegaConf.to_yaml(own)
     with plain_errors():
@@ -46,16 +40,12 @@ def resolved(config: DictConfig) -> dict[str, Any]:
                 else value
             )
     model = plain["model"] if isinstance(plain.get("model"), dict) else {}
-    strays = [*plain.keys() - SETTINGS, *(f"model.{key}" for key in model.keys() - _MODEL_KEYS)]
+    strays = [*plain.keys() - {field.name for field in fields(schema)}] if schema else []
+    strays += [f"model.{key}" for key in model.keys() - _MODEL_KEYS]
     for key in strays:
         if not re.search(rf"\$\{{[\w.]*\b{re.escape(key.rpartition('.')[2])}\b", raw):
             raise unknown_key(key, plain)
-    return _Settings(plain)
-
-
-class _Settings(dict[str, Any]):
-    def __missing__(self, key: str) -> Any:
-        raise UserError(f"The setting {key} has been removed. Give it a value instead.")
+    return plain
 
 
 def unknown_key(key: str, config: dict[str, Any]) -> UserError:

@@ -9,7 +9,7 @@ from filelock import FileLock, Timeout
 from joblib import cpu_count
 from omegaconf import DictConfig
 
-from voicedetect.detector.devices import choose_device, usable_gpus
+from voicedetect.backend.devices import choose_device, usable_gpus
 
 _JOBS_PER_GPU = 2  # one can use it while the other decodes or fits an estimator
 
@@ -26,19 +26,19 @@ def gpu_for(accelerator: str, out: Path, launcher: DictConfig) -> Iterator[int |
     if "n_jobs" not in launcher or choose_device(accelerator) != "cuda":
         yield None
         return
-    with free_seat(out / ".launcher") as seat:
+    with free_slot(out / ".launcher") as slot:
         gpus = usable_gpus()
-        yield gpus[seat % len(gpus)]
+        yield gpus[slot % len(gpus)]
 
 
 @contextmanager
-def free_seat(folder: Path) -> Iterator[int]:
+def free_slot(folder: Path) -> Iterator[int]:
     """The lowest number that no other running job holds."""
-    for seat in count():
+    for slot in count():
         try:
-            held = FileLock(folder / f"{seat}.lock").acquire(timeout=0)
+            held = FileLock(folder / f"{slot}.lock").acquire(timeout=0)
         except Timeout:
             continue
         with held:
-            yield seat
+            yield slot
             return

@@ -1,14 +1,15 @@
 """What a detector can judge: recordings like those it was trained on, or was shown to withstand."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
 
 from voicedetect.audio.conditions import BAND_EDGES_HZ, bands_under
-from voicedetect.audio.facts import Facts
 from voicedetect.audio.faults import CLIPPED, DROPOUTS, MOST_CLIPPING, MOST_PLATEAU
+from voicedetect.audio.stats import SignalStats
+from voicedetect.errors import Refusal
 
 NOT_A_VOICE = 0.5
 _OTHER_TASK = 0.8
@@ -21,51 +22,67 @@ _HIGHEST_PITCH_HZ = 500
 _APERIODIC_DB, _MASKED_DB, _SURELY_A_VOICE = -7.0, 8.0, 0.9
 _TASKS = {"vowel": "a held vowel", "speech": "running speech"}
 _RETRAIN = "or train on such recordings"
-_NOISY = f"too noisy (record in a quieter room or nearer the microphone, {_RETRAIN})"
+_NOISY = Refusal(
+    "too_noisy", f"too noisy (record in a quieter room or nearer the microphone, {_RETRAIN})"
+)
 
 
 @dataclass(frozen=True)
 class _Excess:
     """Something of which a recording may have `margin` more than nearly all in training."""
 
-    measure: Callable[[Facts, int], Any]  # of facts and the detector's bandwidth; one or several
+    measure: Callable[
+        [SignalStats, int], Any
+    ]  # of stats and the detector's bandwidth; one or several
     margin: float
-    objection: str
+    refusal: Refusal
     task: str | None = None  # the only one for which it is checked
     may_be_breath: bool = False
 
 
 _EXCESSES = {
-    "flatness_db": _Excess(lambda facts, _: -facts.channel.crest_db, 1.5, CLIPPED),
+    "flatness_db": _Excess(lambda stats, _: -stats.channel.crest_db, 1.5, CLIPPED),
     "noise_db": _Excess(
-        lambda facts, heard_hz: facts.channel.noise_db(heard_hz), 2.0, _NOISY, may_be_breath=True
+        lambda stats, bandwidth_hz: stats.channel.noise_db(bandwidth_hz),
+        2.0,
+        _NOISY,
+        may_be_breath=True,
     ),
     # A vowel that cannot be held for long is a symptom.
     "shortness_db": _Excess(
-        lambda facts, _: -10 * np.log10(facts.seconds),
+        lambda stats, _: -10 * np.log10(stats.seconds),
         1.5,
-        "too short (much shorter than the training recordings; record the whole task)",
+        Refusal(
+            "too_short",
+            "too short (much shorter than the training recordings; record the whole task)",
+        ),
         task="speech",
     ),
     # In a held vowel, the quietest moments are the voice itself.
     "floors_db": _Excess(
-        lambda facts, heard_hz: facts.channel.floors_db[: bands_under(heard_hz)],
+        lambda stats, bandwidth_hz: stats.channel.floors_db[: bands_under(bandwidth_hz)],
         4.0,
-        f"too noisy (hum or a fan fills the pauses; record in a quieter room, {_RETRAIN})",
+        Refusal(
+            "too_noisy",
+            f"too noisy (hum or a fan fills the pauses; record in a quieter room, {_RETRAIN})",
+        ),
         task="speech",
         may_be_breath=True,
     ),
     "even_noise_db": _Excess(
-        lambda facts, heard_hz: facts.channel.even_noise_db(heard_hz),
+        lambda stats, bandwidth_hz: stats.channel.even_noise_db(bandwidth_hz),
         0.0,
         _NOISY,
         task="vowel",
         may_be_breath=True,
     ),
     "echo_db": _Excess(
-        lambda facts, _: -facts.channel.decay_db,
+        lambda stats, _: -stats.channel.decay_db,
         0.5,
-        f"too much echo (record nearer the microphone or in a softer room, {_RETRAIN})",
+        Refusal(
+            "too_much_echo",
+            f"too much echo (record nearer the microphone or in a softer room, {_RETRAIN})",
+        ),
         task="speech",
     ),
 }
@@ -90,29 +107,31 @@ class Limits:
         return self.clipping or (1.0 if self.plateau > MOST_PLATEAU else MOST_CLIPPING)
 
     @classmethod
-    def usual(cls, heard_hz: int) -> Self:
-        return cls(_USUAL_BANDWIDTH_SHARE * heard_hz)
+    def usual(cls, bandwidth_hz: int) -> Self:
+        return cls(_USUAL_BANDWIDTH_SHARE * bandwidth_hz)
 
     @classmethod
     def around(
         cls,
-        trained: Sequence[Facts],
+        trained: Sequence[SignalStats],
         speakers: int,
-        heard_hz: int,
-        withstood: Sequence[Sequence[Facts]] = (),
+        bandwidth_hz: int,
+        withstood: Sequence[Sequence[SignalStats]] = (),
     ) -> Self:
-        """`withstood` has the facts of the copies under each degradation that did no harm."""
+        """`withstood` has the stats of the copies under each degradation that did no harm."""
         groups = [trained, *withstood]
-        everything = [facts for group in groups for facts in group]
-        shares = {"speech": np.mean([facts.speech > 0.5 for facts in trained])}
+        everything = [stats for group in groups for stats in group]
+        shares = {"speech": np.mean([stats.speech > 0.5 for stats in trained])}
         shares["vowel"] = 1 - shares["speech"]
-        is_voice = np.mean([facts.voice >= NOT_A_VOICE for facts in trained]) >= _NEARLY_ALL
-        bands = np.array([facts.channel.bands_db[: bands_under(heard_hz)] for facts in everything])
+        is_voice = np.mean([stats.voice >= NOT_A_VOICE for stats in trained]) >= _NEARLY_ALL
+        bands = np.array(
+            [stats.channel.bands_db[: bands_under(bandwidth_hz)] for stats in everything]
+        )
 
         task = next((task for task, share in shares.items() if share >= _NEARLY_ALL), None)
 
-        def most(measure: Callable[[Facts, int], Any]) -> np.ndarray:
-            measured = [np.array([measure(facts, heard_hz) for facts in g]) for g in groups]
+        def most(measure: Callable[[SignalStats, int], Any]) -> np.ndarray:
+            measured = [np.array([measure(stats, bandwidth_hz) for stats in g]) for g in groups]
             return np.max([_upper_limit(own, min(speakers, len(own))) for own in measured], axis=0)
 
         def tail(values: list[list[float]], share: float) -> list[float]:
@@ -126,7 +145,7 @@ class Limits:
         plateaus = tail([[f.channel.plateau for f in g] for g in groups], 0.95)
         clippings = tail([[f.clipping for f in g] for g in groups], 0.95)
         return cls(
-            bandwidth_hz=min(_USUAL_BANDWIDTH_SHARE * heard_hz, 0.8 * min(widths)),
+            bandwidth_hz=min(_USUAL_BANDWIDTH_SHARE * bandwidth_hz, 0.8 * min(widths)),
             voice=NOT_A_VOICE if is_voice else 0.0,
             kbps=min([_USUAL_KBPS, *(0.8 * rate for rate in rates if rate < np.inf)]),
             plateau=max(MOST_PLATEAU, 1.5 * max(plateaus)),
@@ -160,58 +179,62 @@ class Limits:
             most=most,
         )
 
-    def plain(self) -> dict[str, Any]:
-        return asdict(self)
-
-    def objection(self, facts: Facts, heard_hz: int) -> str | None:
+    def rejection(self, stats: SignalStats, bandwidth_hz: int) -> Refusal | None:
         """Why such a recording gets no score, and what to do about it."""
-        channel = facts.channel
-        if facts.voice < self.voice:
-            return "not a voice (check the file, and that it holds the microphone's channel)"
+        channel = stats.channel
+        if stats.voice < self.voice:
+            way_out = "check the file, and that it holds the microphone's channel"
+            return Refusal("not_a_voice", f"not a voice ({way_out})")
         if channel.bandwidth_hz < self.bandwidth_hz:
-            return (
+            return Refusal(
+                "narrowband",
                 f"narrowband (nothing above {channel.bandwidth_hz:.0f} Hz; use the original "
-                "recording, or train with a lower audio.bandwidth_hz)"
+                "recording, or train with a lower audio.bandwidth_hz)",
             )
-        if 0 < facts.kbps < self.kbps:
-            return (
-                f"too compressed ({facts.codec} at {facts.kbps:.0f} kb/s; use the original "
-                f"recording, {_RETRAIN})"
+        if 0 < stats.kbps < self.kbps:
+            return Refusal(
+                "too_compressed",
+                f"too compressed ({stats.codec} at {stats.kbps:.0f} kb/s; use the original "
+                f"recording, {_RETRAIN})",
             )
-        if facts.is_clipped(self.plateau, self.most_clipping):
+        if stats.is_clipped(self.plateau, self.most_clipping):
             return CLIPPED
-        if facts.has_dropouts:
+        if stats.has_dropouts:
             return DROPOUTS
-        heard = "speech" if facts.speech > 0.5 else "vowel"
-        if self.task not in (None, heard) and max(facts.speech, 1 - facts.speech) > _OTHER_TASK:
-            return f"wrong task (this is {_TASKS[heard]}; record {_TASKS[str(self.task)]})"
+        if (
+            self.task not in (None, stats.kind)
+            and max(stats.speech, 1 - stats.speech) > _OTHER_TASK
+        ):
+            way_out = f"this is {_TASKS[stats.kind]}; record {_TASKS[str(self.task)]}"
+            return Refusal("wrong_task", f"wrong task ({way_out})")
         for name, most in self.most.items():
             excess = _EXCESSES[name]
-            is_waived = excess.may_be_breath and _is_breath(facts, heard_hz)
-            if not is_waived and np.any(np.greater(excess.measure(facts, heard_hz), most)):
-                return excess.objection
+            is_waived = excess.may_be_breath and _is_breath(stats, bandwidth_hz)
+            if not is_waived and np.any(np.greater(excess.measure(stats, bandwidth_hz), most)):
+                return excess.refusal
         return self._strange_band(channel.bands_db)
 
-    def _strange_band(self, levels: list[float]) -> str | None:
+    def _strange_band(self, levels: list[float]) -> Refusal | None:
         for band, (level, lowest, highest) in enumerate(
             zip(levels, *self.bands_db or ([], []), strict=False)
         ):
             # A held vowel leaves empty whatever lies under its pitch, or between its harmonics.
             may_be_empty = self.task == "vowel" and BAND_EDGES_HZ[band + 1] <= _HIGHEST_PITCH_HZ
             if level > highest or (level < lowest and not may_be_empty):
-                return (
+                return Refusal(
+                    "unlike_training",
                     f"unlike the training recordings (far {'less' if level < lowest else 'more'} "
                     f"sound at {BAND_EDGES_HZ[band]} to {BAND_EDGES_HZ[band + 1]} Hz; use their "
-                    f"microphone without filters, {_RETRAIN})"
+                    f"microphone without filters, {_RETRAIN})",
                 )
         return None
 
 
-def _is_breath(facts: Facts, heard_hz: int) -> bool:
+def _is_breath(stats: SignalStats, bandwidth_hz: int) -> bool:
     """Whether the voice has far more noise of its own than its room can have added."""
-    channel = facts.channel
-    room_db = channel.floor_db if facts.speech > 0.5 else channel.noise_db(heard_hz).max()
-    is_hoarse = facts.voice > _SURELY_A_VOICE and channel.aperiodic_db > _APERIODIC_DB
+    channel = stats.channel
+    room_db = channel.floor_db if stats.speech > 0.5 else channel.noise_db(bandwidth_hz).max()
+    is_hoarse = stats.voice > _SURELY_A_VOICE and channel.aperiodic_db > _APERIODIC_DB
     return is_hoarse and bool(room_db < channel.aperiodic_db - _MASKED_DB)
 
 

@@ -14,7 +14,7 @@ _PIECE, _MOST_PIECES = 10 * RATE, 60
 
 
 @dataclass(frozen=True)
-class Facts:
+class SignalStats:
     channel: Channel
     voice: float  # the probability that it is one
     speech: float  # the probability that it is speech, and no held vowel
@@ -42,6 +42,10 @@ class Facts:
         """Whether it passes either limit. A pure tone has a high plateau without any clipping."""
         has_plateau = self.channel.plateau > plateau and not self.channel.is_tonal
         return has_plateau or self.clipping > clipping
+
+    @property
+    def kind(self) -> str:
+        return "speech" if self.speech > 0.5 else "vowel"
 
     @property
     def has_dropouts(self) -> bool:

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from voicedetect.detector.prediction import Prediction
 from voicedetect.protocol.targets.base import Target
-from voicedetect.protocol.visits import Joining, decide_visits, visit_numbers
+from voicedetect.protocol.visits import TaskFusion, decide_visits, visit_numbers
+from voicedetect.runtime.detector import Prediction
 
 OCCASION = ["speaker", "date", "visit"]
 
@@ -20,19 +20,19 @@ def predictions_table(predictions: Sequence[Prediction]) -> pd.DataFrame:
 
 
 def visits_table(
-    predictions: Sequence[Prediction], target: Target, joining: Joining
+    predictions: Sequence[Prediction], target: Target, task_fusion: TaskFusion
 ) -> pd.DataFrame:
     """Indexed by `number`. Recordings without a score have no say."""
     table = predictions_table(predictions).assign(task=[p.model for p in predictions])
     answers = ["score", "prediction", *target.detail_columns]
-    visits = table.groupby("number")[[*OCCASION, "status"]].first()
+    visits = table.groupby("number")[[*OCCASION, "status", "code"]].first()
     scored = table[table["score"].notna()].reindex(
-        columns=["path", "number", "task", "status", *OCCASION, *answers]
+        columns=["path", "number", "task", "status", "code", *OCCASION, *answers]
     )
     joined = [*answers, "task", "recordings"]
     if scored.empty:
-        return visits.reindex(columns=[*OCCASION, *joined, "status"]).assign(recordings=0)
-    decided = decide_visits(scored.infer_objects(), target, joining).set_index("number")
-    visits.update(decided["status"])
+        return visits.reindex(columns=[*OCCASION, *joined, "status", "code"]).assign(recordings=0)
+    decided = decide_visits(scored.infer_objects(), target, task_fusion).set_index("number")
+    visits.update(decided[["status", "code"]])
     visits = visits.join(decided[joined]).fillna({"recordings": 0}).astype({"recordings": int})
-    return visits[[*OCCASION, *joined, "status"]]
+    return visits[[*OCCASION, *joined, "status", "code"]]

@@ -8,7 +8,7 @@ from typing import Any
 
 import torch
 
-from voicedetect.detector.migrations import MIGRATIONS
+from voicedetect.backend.migrations import MIGRATIONS
 from voicedetect.errors import UserError, require
 from voicedetect.storage.atomic import atomic_file
 

@@ -21,7 +21,7 @@ def private_file(checkpoint: Path) -> Path:
     return checkpoint.with_name(f"{checkpoint.stem}.private.json")
 
 
-def write_private(checkpoint: Path, owner: object, content: dict[str, Any]) -> None:
+def write(checkpoint: Path, owner: object, content: dict[str, Any]) -> None:
     """`owner` ties the file to one detector, as every checkpoint may be named model.ckpt."""
     file = private_file(checkpoint)
     require(not is_damaged(checkpoint), f"{file} exists, and is not ours. Choose another name.")
@@ -30,7 +30,7 @@ def write_private(checkpoint: Path, owner: object, content: dict[str, Any]) -> N
         scratch.write_text(json.dumps({**content, "seal": fingerprint(owner, content)}))
 
 
-def read_private(checkpoint: Path, owner: object) -> dict[str, Any]:
+def read(checkpoint: Path, owner: object) -> dict[str, Any]:
     """Empty if the file is missing, damaged or another detector's."""
     try:
         content = dict(json.loads(private_file(checkpoint).read_bytes()))

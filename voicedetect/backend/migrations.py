@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from voicedetect.parts.stored import settings_from_format_1, with_part_names
+from voicedetect.runtime.card import without_figures
 
 Content = dict[str, Any]
-_OF_THE_TRAINED_RULES = ("cross_validated", "tested", "operating_point", "interval")
 
 
 def _from_format_1(content: Content) -> Content:
@@ -29,20 +29,24 @@ def _from_format_1(content: Content) -> Content:
 
 
 def _from_format_2(content: Content) -> Content:
-    """Its intervals were symmetric, and a calibrated detector's card kept the earlier figures."""
+    """The first task's model stood at the top, with all tasks' weights in one dictionary.
 
-    def migrated(model: Content) -> Content:
-        return model | {"rule": _rule_from_format_2(model["rule"], model["target"])}
-
-    joining, card = dict(content["joining"]), content["card"]
-    if "rules" in joining:
-        joining["rules"] = {
-            tasks: _rule_from_format_2(rule, content["target"])
-            for tasks, rule in joining["rules"].items()
-        }
-    return migrated(content) | {
-        "others": [migrated(other) for other in content["others"]],
-        "joining": joining,
+    Its intervals were symmetric, and a calibrated detector's card kept the earlier figures.
+    """
+    models, state, target = [], dict(content["state"]), content["target"]
+    for at, model in reversed(list(enumerate([content, *content["others"]]))):
+        prefix = f"others.{at - 1}." if at else ""
+        weights = {k.removeprefix(prefix): state.pop(k) for k in [*state] if k.startswith(prefix)}
+        kept = ("frontend", "view", "classifier", "task", "reference", "limits")
+        rule = _rule_from_format_2(model["rule"], target)
+        models.append({key: model[key] for key in kept} | {"rule": rule, "state": weights})
+    fusion, card = dict(content["joining"]), content["card"]
+    if "rules" in fusion:
+        fusion["rules"] = {k: _rule_from_format_2(v, target) for k, v in fusion["rules"].items()}
+    return content | {
+        "models": models[::-1],
+        "task_fusion": fusion,
+        "seen_audio": [content["training_audio"], *content["calibration_audio"]],
         "card": without_figures(card) if card.get("calibrations") else card,
     }
 
@@ -59,13 +63,6 @@ def _rule_from_format_2(rule: Content, target: Content) -> Content:
         "within": [lowest, highest],
         "offset": rule.get("offset", 0.0),
     }
-
-
-def without_figures(card: Content) -> Content:
-    """A calibrated detector's card, with all that no longer holds under `before_calibration`."""
-    outdated = {key: card[key] for key in _OF_THE_TRAINED_RULES if card.get(key)}
-    kept = {key: value for key, value in card.items() if key not in outdated}
-    return kept | {"cross_validated": None} | ({"before_calibration": outdated} if outdated else {})
 
 
 MIGRATIONS: dict[int, Callable[[Content], Content]] = {1: _from_format_1, 2: _from_format_2}

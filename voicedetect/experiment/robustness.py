@@ -1,6 +1,6 @@
-"""A model's limits, widened by the degradations that a twin of it withstands on unmet speakers."""
+"""A model's limits, widened by the degradations to which it is robust on held-out speakers."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
@@ -8,14 +8,15 @@ import pandas as pd
 
 from voicedetect.audio.augment import Augmentation
 from voicedetect.audio.effects import Augmented, Compressed, Effect
-from voicedetect.audio.facts import Facts
+from voicedetect.audio.stats import SignalStats
 from voicedetect.audio.store import AudioStore
-from voicedetect.detector import Detector
-from voicedetect.detector.checks import Limits
-from voicedetect.experiment.fitting import Runner
+from voicedetect.experiment.fitting import Fitter
 from voicedetect.experiment.system import System
+from voicedetect.progress import stage
 from voicedetect.protocol.targets.base import Target
 from voicedetect.results.intervals import wilson
+from voicedetect.runtime.limits import Limits
+from voicedetect.runtime.model import TaskModel
 
 _FEWEST, _AT_ONCE, _MOST = 20, 50, 150  # speakers to try them on
 _MOST_CHANGED = 0.12
@@ -43,59 +44,61 @@ _LADDERS: list[dict[str, Effect]] = [
 class Trial:
     degradation: str
     changed: float  # the share of decisions
-    copies: list[Facts]  # empty unless it was withstood
+    copies: list[SignalStats]  # empty unless the model is robust to it
 
 
 def set_limits(
-    model: Detector, runner: Runner, system: System, training: pd.DataFrame
+    model: TaskModel, fitter: Fitter, system: System, training: pd.DataFrame
 ) -> dict[str, Any]:
     """For one task. Returns what the card says of them."""
-    trials = try_degradations(runner, system, training) if system.recipe.try_degradations else []
+    trials = try_degradations(fitter, system, training) if system.recipe.try_degradations else []
     model.limits = Limits.around(
-        training["facts"].tolist(),
+        training["stats"].tolist(),
         training["speaker"].nunique(),
         model.preparation.bandwidth_hz,
         [trial.copies for trial in trials if trial.copies],
     )
     return {
-        "limits": model.limits.plain(),
+        "limits": asdict(model.limits),
         "decisions_changed_by": {trial.degradation: round(trial.changed, 3) for trial in trials},
         "withstands": [trial.degradation for trial in trials if trial.copies],
     }
 
 
-def try_degradations(runner: Runner, system: System, training: pd.DataFrame) -> list[Trial]:
-    unmet = _unmet(training, system.study.target)
-    if len(unmet) < _FEWEST:
+def try_degradations(fitter: Fitter, system: System, training: pd.DataFrame) -> list[Trial]:
+    held_out = _held_out(training, system.study.target)
+    if len(held_out) < _FEWEST:
         return []
-    setup, store, trials = runner.new_setup(), AudioStore(runner.cache), list[Trial]()
-    dealt = training.assign(fold=(~training["speaker"].isin(unmet["speaker"])).astype(int))
-    twin = runner.fit(system, dealt, 0, setup).detector
-    clean = runner.score(twin, unmet, setup)["prediction"]
-    if clean.nunique() == 1:  # one answer for everyone withstands anything
+    setup, store, trials = fitter.new_setup(), AudioStore(fitter.cache), list[Trial]()
+    dealt = training.assign(fold=(~training["speaker"].isin(held_out["speaker"])).astype(int))
+    with stage("fitting for the robustness test"):
+        twin = fitter.fit(system, dealt, 0, setup).detector
+    clean = fitter.score(twin, held_out, setup)["prediction"]
+    if clean.nunique() == 1:  # one answer for everyone is robust to anything
         return []
 
     def trial(name: str, effect: Effect) -> Trial:
         """On more and more speakers, while the outcome is in doubt."""
         changes: list[bool] = []
-        for start in range(0, len(unmet), _AT_ONCE):
-            degraded = runner.score(twin, unmet[start : start + _AT_ONCE], setup, effect)
+        for start in range(0, len(held_out), _AT_ONCE):
+            degraded = fitter.score(twin, held_out[start : start + _AT_ONCE], setup, effect)
             changes += list(twin.target.differ(clean[degraded.index], degraded["prediction"]))
             low, high = wilson(changed := float(np.mean(changes)), len(changes))
             if not low < _MOST_CHANGED < high:
                 break
-        heard = unmet[: len(changes) * (changed <= _MOST_CHANGED)]
-        return Trial(name, changed, store.facts_under(effect, heard["path"], heard["digest"]))
+        passed = held_out[: len(changes) * (changed <= _MOST_CHANGED)]
+        return Trial(name, changed, store.stats_under(effect, passed["path"], passed["digest"]))
 
     for ladder in _LADDERS:
         for name, effect in ladder.items():
-            trials.append(trial(name, effect))
+            with stage(f"robustness to {name}"):
+                trials.append(trial(name, effect))
             if trials[-1].copies:
                 break
     return trials
 
 
-def _unmet(training: pd.DataFrame, target: Target) -> pd.DataFrame:
+def _held_out(training: pd.DataFrame, target: Target) -> pd.DataFrame:
     """A recording each of a third of each class's speakers.
 
     They go by digest, so that the folds of a study mostly share them and their features.
