@@ -271,3 +271,61 @@ def test_two_public_corpora_need_no_answer():
         for seed in (0, 1)
     }
     assert Several(corpora).read(Cache()).table["speaker"].nunique() == 8
+
+
+@both_readers
+@pytest.mark.parametrize(
+    ("header", "first", "second"),
+    [
+        ("x", "week 0", "week 6"),
+        ("x", "0 Monate", "6 Monate"),
+        ("when", "1st visit", "2nd visit"),
+        ("x", "BL", "FU"),
+        ("Tid", "före", "efter"),
+        ("year", "2019", "2024"),
+        ("Appointment no.", "1", "2"),
+        ("time", "1", "2"),
+        ("notes", "", "after therapy"),
+    ],
+)
+def test_counted_visits_are_never_merged(write, read, header, first, second):
+    with pytest.raises(UserError, match="visits apart"):
+        read(two_recordings(write, header, first, second))
+
+
+@both_readers
+@pytest.mark.parametrize(
+    ("header", "first", "second"),
+    [
+        ("notes", "", "repeated after cough"),
+        ("prompt", "aaa", "Good morning"),
+        ("Mean period (ms)", "5.1", "4.9"),
+        ("Start F0,End F0", "190,200", "180,210"),
+        ("therapy_start,therapy_end", "2020,2021", "2020,2021"),
+        ("Start of symptoms (months)", "6", "6"),
+        ("vhi_start,vhi_end", "60,20", "60,20"),
+    ],
+)
+def test_remarks_and_measures_name_no_visit_or_stretch(write, read, header, first, second):
+    assert len(read(two_recordings(write, header, first, second))) == 2
+
+
+@both_readers
+@pytest.mark.parametrize(
+    ("header", "times"),
+    [
+        ("segment", "0.5-2.19"),
+        ("timestamps", "0:01 - 0:05"),
+        ("start,slut", "1,2"),
+        ("开始时间,结束时间", "1,2"),
+        ("başlangıç,bitiş", "1,2"),
+    ],
+)
+def test_stretches_in_other_forms_stop_the_run(write, read, header, times):
+    with pytest.raises(UserError, match="may choose a part"):
+        read(two_recordings(write, header, times, times))
+
+
+def test_totals_are_told_from_recordings_without_an_extension(write):
+    file = write("path,speaker,label,age", "N_01_a,1,h,20", "P_02_a,2,p,30", ",,Total,50")
+    assert for_training(file)["speaker"].tolist() == ["1", "2"]

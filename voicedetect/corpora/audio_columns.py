@@ -9,8 +9,19 @@ from voicedetect.corpora.sheets import Sheet
 from voicedetect.errors import UserError
 
 _SUFFIX = "(e?s?zeit|time|tijd|punkt|point|s|sec|ms|ing|ning|n|e)?"
-_START = re.compile(f"t?(start|begin|anfang|inicio|inizio|debut|comienzo|poczatek){_SUFFIX}")
-_END = re.compile(f"t?(end|stop|eind){_SUFFIX}")
+_START = re.compile(
+    "t?(start|begin|anfang|inicio|inizio|debut|comienzo|poczatek|borjan|alku|baslang[iı]c|zacatek|"
+    f"начало|开始|開始|시작)(时间|時間)?{_SUFFIX}"
+)
+_END = re.compile(
+    f"t?(end|stop|eind|slutt?|loppu|bitis|konec|конец|结束|終了|종료)(时间|時間)?{_SUFFIX}"
+)
+# A header with one of these words is about the patient or a measure, and not about the file.
+_NO_TIME_IN_A_FILE = re.compile(
+    r"age|alter|edad|years?|months?|weeks?|days?|jahre?|monate?|symptoms?|smoking|therapy|"
+    r"therapie|treatment|vhi|hz|db|pitch"
+)
+_RANGE_HEADER = re.compile(r"segments?|interval|timestamps?|timecodes?|times?|excerpt|abschnitt")
 # These have other uses, so they count only beside the other end of a stretch.
 _MAYBE_START = re.compile(r"onset|from|von|desde|de|da|van|in|t0|t1|tmin|xmin")
 _MAYBE_END = re.compile(
@@ -30,6 +41,21 @@ def check_audio_columns(sheet: Sheet, headers: Headers) -> None:
             f"file. Add {' '.join(setting(*pair) for pair in found.items())} if so, or "
             f"data.columns.{next(iter(found))}=false if not."
         )
+    if "start" not in {*sheet.columns, *headers.chosen}:
+        for name, column in sheet.unused.items():
+            if _has_word(name, _RANGE_HEADER) and _are_ranges(column):
+                raise UserError(
+                    f"{sheet.source}: {name!r} may choose a part of each file. Split it into the "
+                    "columns start and end if so, or add data.columns.start=false if not."
+                )
+
+
+def _are_ranges(column: list[str]) -> bool:
+    """Such as 0.5-2.19, or 0:01 - 0:05."""
+    pairs = [re.split(r"\s*[-\u2013]\s*", cell) for cell in column if cell]
+    if not all(len(pair) == 2 for pair in pairs):
+        return False
+    return _precedes([pair[0] for pair in pairs], [pair[1] for pair in pairs])
 
 
 def _stretch(sheet: Sheet, headers: Headers) -> dict[str, str]:
@@ -76,6 +102,8 @@ def _times(sheet: Sheet, pattern: re.Pattern[str]) -> list[str]:
     """Returns the ignored headers that fit the pattern and stand over times."""
     names = []
     for name in (name for name in sheet.unused if _has_word(name, pattern)):
+        if _has_word(name, _NO_TIME_IN_A_FILE) or re.search(r"f0(?!\d)", name, re.IGNORECASE):
+            continue
         filled = [cell for cell in set(sheet.unused[name]) if not cells.is_unknown(cell)]
         if 2 * sum(seconds(cell) is not None for cell in filled) > len(filled):
             names.append(name)

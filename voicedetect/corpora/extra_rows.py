@@ -70,9 +70,11 @@ def _is_total(sheet: Sheet, row: int, speaker: str) -> bool:
     if is_nameless and row == len(sheet) - 1 and all(map(_is_number, filled)):
         return True
     titles = [path or speaker, *(own[row] for own in sheet.unused.values() if is_nameless)]
-    # A title starts with the word, as in "Total (n = 40)". "N12" is an ID.
+    if is_nameless:  # the title may stand in any column, but a label N means normal
+        titles += [own[row] for own in sheet.columns.values() if len(own[row]) > 1]
+    # A title starts with the word, as in "Total (n = 40)". "N12" and "N_01_a" are IDs.
     return any(
-        _TOTAL.fullmatch(words[0]) and not re.fullmatch(r"[^\W\d]+[-_]?\d+", title)
+        _TOTAL.fullmatch(words[0]) and not re.fullmatch(r"[^\W\d]+(\d|[-_]\w)[-\w]*", title)
         for title in titles
         if (words := words_in(title))
     )

@@ -14,8 +14,23 @@ from voicedetect.errors import UserError
 _OCCASION = re.compile(
     r"(pre|prae|pra|post)(op\w*|t\w*(ment|py|pie|est)|tx|surg\w*|interv\w*)?|before|after|"
     r"baseline|follow(up)?|vor(her)?|nach(her)?|antes|despues|depois|avant|apres|prima|dopo|voor|"
-    r"przed|morning|afternoon|evening|morgens|abends|术前|术后|術前|術後|до|после"
+    r"przed|morning|afternoon|evening|morgens|abends|术前|术后|術前|術後|до|после|"
+    r"efter|ennen|jalkeen|once|sonra|oncesi|sonrası|intake|admission|discharge|fu"
 )
+# Such as "week 6", "6 Monate" or "2nd visit".
+_SPAN = (
+    r"(days?|weeks?|wks?|months?|years?|tage?|wochen?|monate?|jahre?|semanas?|mes(es|e|i)?|"
+    r"semaines?|mois|visit[ae]?|session)"
+)
+_COUNTED = re.compile(
+    rf"{_SPAN} \d{{1,3}}\b.*|(\d{{1,3}}( st| nd| rd| th)?|first|second) {_SPAN}\b.*"
+)
+# These name a visit only as the whole header: "Date of assessment" and "Phonation time" do not.
+_VISIT_NOUN = re.compile(
+    r"(study)?(day|year|jahr|appointment|encounter|assessment|followup|besuch|kontrolle|"
+    r"untersuchung|consulta|consultation|seance|bezoek|besok|wizyta)(id|no|nr|number)?"
+)
+_REMARK_HEADER = re.compile(r"note|comment|remark|bemerkung|kommentar|notiz|observa|prompt|^text")
 _VISIT_HEADER = re.compile(r"visit|session|sesion|sitzung|week|month|occasion|zeitpunkt|timepoint")
 _VISIT_WORD = re.compile(
     r"phase|fase|stage|etapa|period[eo]?|condition|momento?|timing|wave|tp|treatment|therapy|"
@@ -70,9 +85,14 @@ def _visits(sheet: Sheet) -> list[list[int]]:
 
 def _meaning(name: str, column: list[str], visits: list[list[int]]) -> str:
     """Returns "date" or "visit" if the column seems to be that and varies within a visit."""
-    is_named_so = _VISIT_HEADER.search(plain(name)) or any(
-        map(_VISIT_WORD.fullmatch, words_in(name))
+    is_measured = all(re.fullmatch(r"(\d+[.,]\d+)?", cell) for cell in column)  # "Period (ms)"
+    is_named_so = (
+        _VISIT_HEADER.search(plain(name))
+        or _VISIT_NOUN.fullmatch(plain(name))
+        or (any(map(_VISIT_WORD.fullmatch, words_in(name))) and not is_measured)
+        or (plain(name) in ("time", "zeit", "tag") and all(re.fullmatch(r"\d?", c) for c in column))
     )
+    is_remark = bool(_REMARK_HEADER.search(plain(name)))
     for rows in visits:
         if len(found := {column[row].casefold() for row in rows}) == 1:
             continue
@@ -81,8 +101,9 @@ def _meaning(name: str, column: list[str], visits: list[list[int]]) -> str:
                 return "date"
         elif (
             (is_named_so and len(found - {""}) > 1)
-            or any(map(_names_an_occasion, found))
+            or any(_names_an_occasion(cell, is_remark) for cell in found)
             or any(pair <= found for pair in ({"on", "off"}, {"am", "pm"}))
+            or sum(bool(_COUNTED.fullmatch(" ".join(words_in(cell)))) for cell in found) > 1
             or all(re.fullmatch(r"(t|tp|v)\s?\d", cell) for cell in found)
         ):
             return "visit"
@@ -91,9 +112,14 @@ def _meaning(name: str, column: list[str], visits: list[list[int]]) -> str:
     return ""
 
 
-def _names_an_occasion(cell: str) -> bool:
+def _names_an_occasion(cell: str, is_remark: bool) -> bool:
+    """A remark must begin with it: "after therapy" counts, and "repeated after cough" does not."""
     words = words_in(cell)
-    return len(words) <= _MOST_WORDS and any(map(_OCCASION.fullmatch, words))
+    if len(words) > _MOST_WORDS:
+        return False
+    if is_remark and not _COUNTED.fullmatch(" ".join(words)):
+        words = words[:1]
+    return any(map(_OCCASION.fullmatch, words))
 
 
 def _are_hours_apart(column: Sequence[str], rows: list[int]) -> bool:
