@@ -316,3 +316,8 @@ def test_a_rare_task_is_left_out_and_a_seldom_joined_one_has_no_say(run, both, t
 def test_evaluate_refuses_a_code_for_no_rating(final, both):
     with pytest.raises(vd.errors.UserError, match="apart from the detector.*: 999"):
         vd.evaluate(final, both.assign(severity=999)[["path", "speaker", "severity"]])
+
+
+@pytest.mark.parametrize("names", [["post-op", "pre-therapy"], ["T2", "V1"]])
+def test_names_that_count_from_different_events_give_no_order(names):
+    assert places_in_time(["", ""], names) == [None, None]

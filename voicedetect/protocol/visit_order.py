@@ -6,6 +6,8 @@ from collections.abc import Sequence
 _DAYS = {"day": 1.0, "week": 7.0, "wk": 7.0, "month": 30.4, "year": 365.25, "yr": 365.25}
 _UNIT = f"({'|'.join(_DAYS)})s?"
 _TREATMENT = r"(?:[ _-]?(?:op|operative|treatment|therapy|surgery))?"
+# Names of both kinds give no order: "post-op" may well come before "pre-therapy".
+_RIVALS = (("op|surgery", "therapy"), (r"^t[ _-]?\d|^time", r"^v"))
 _BEFORE = re.compile(rf"(?:pre|before|baseline){_TREATMENT}")
 _AFTER = re.compile(rf"(?:post|after){_TREATMENT}")
 
@@ -28,6 +30,9 @@ def places_in_time(dates: Sequence[str], names: Sequence[str]) -> list[int | Non
 def _times(names: Sequence[str]) -> list[float] | None:
     """Only for names that are all of one kind: a number is not compared with a week."""
     texts = [" ".join(name.casefold().split()) for name in names]
+    for kinds in _RIVALS:
+        if all(any(re.search(kind, text) for text in texts) for kind in kinds):
+            return None
     for read in (_number, _iso_date, _before_or_after, _days_after_baseline):
         times = [read(text) for text in texts]
         if None not in times:
