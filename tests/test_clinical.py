@@ -181,6 +181,8 @@ def test_the_pitch_range_fits_the_voice_unless_it_is_given(measure):
     assert rows["pitch_ceiling_hz"].tolist() == [300] * 3 + [600] * 3 + [1500] * 2
     assert (rows["hnr_db"] > 20).all()
     assert set(rows["status"]) == {"ok"}
+    is_remarked = rows["remark"].fillna("").str.contains("pitch outside 60 to 330 Hz")
+    assert is_remarked.tolist() == [not 60 <= f0 <= 330 for f0 in pitches]
     given = measure(options=["--pitch-range", 75, 600])
     assert set(given["pitch_floor_hz"]) == {75}
     assert given["f0_hz"][6] == pytest.approx(350, rel=0.005)

@@ -23,6 +23,7 @@ AMPLITUDE_RATIO = 1.6
 # Praat finds a few voiced frames in a whisper too.
 _FEWEST_VOICED_S, _LEAST_VOICED = 0.1, 0.05
 CPPS_RATE = 10_000  # to which Praat resamples
+CPPS_PITCH_HZ = (60, 330)  # where the cepstral peak is sought
 _CPPS_STEP_S, _CPPS_WINDOW_S, _CPPS_FRAMES = 0.002, 0.1, 10_000
 
 
@@ -41,7 +42,7 @@ def praat_version() -> str:
 def cpps(sound: Any) -> float:
     """The smoothed cepstral peak prominence of a Praat sound in dB, with AVQI's settings."""
     cepstrogram = call(sound, "To PowerCepstrogram", 60, _CPPS_STEP_S, CPPS_RATE / 2, 50)
-    peak, trend = (60, 330, 0.05, "Parabolic"), (0.001, 0, "Straight", "Robust")
+    peak, trend = (*CPPS_PITCH_HZ, 0.05, "Parabolic"), (0.001, 0, "Straight", "Robust")
     return call(cepstrogram, "Get CPPS", False, 0.01, 0.001, *peak, *trend)
 
 

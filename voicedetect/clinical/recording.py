@@ -14,6 +14,7 @@ from voicedetect.audio.faults import CLIPPED, DROPOUTS, clipping
 from voicedetect.audio.prepare import check_usable, voice_span
 from voicedetect.clinical.pitch_range import PitchRange, choose_pitch_range
 from voicedetect.clinical.praat import (
+    CPPS_PITCH_HZ,
     CPPS_RATE,
     MEASURES,
     cpps_in_parts,
@@ -75,9 +76,8 @@ def measure_file(path: Path, pitch_range_hz: PitchRange | None = None) -> Measur
     faults = [fault for fault, is_found in found.items() if is_found]
     values |= {name: math.nan for fault in faults for name in _SPOILT_BY[fault]}
     kind = "speech" if facts.speech > 0.5 else "vowel"
-    return Measured(
-        values, sound, start_s, end_s, floor, ceiling, kind, faults, _remark(audio, facts)
-    )
+    remark = _remark(audio, facts, values["f0_hz"])
+    return Measured(values, sound, start_s, end_s, floor, ceiling, kind, faults, remark)
 
 
 def _stretch(path: Path, audio: Audio) -> tuple[Any, float, float]:
@@ -94,7 +94,7 @@ def _stretch(path: Path, audio: Audio) -> tuple[Any, float, float]:
     return sound, first / rate, last / rate
 
 
-def _remark(audio: Audio, facts: Facts) -> str:
+def _remark(audio: Audio, facts: Facts, pitch_hz: float) -> str:
     remarks = [audio.remark] if audio.remark else []
     if facts.voice < 0.5:
         remarks.append("this may be no voice")
@@ -102,4 +102,7 @@ def _remark(audio: Audio, facts: Facts) -> str:
         remarks.append(f"{audio.codec} is lossy, which alters these measures")
     if audio.source_rate < CPPS_RATE:
         remarks.append(f"CPPS at under {CPPS_RATE} Hz does not compare with others")
+    lowest, highest = CPPS_PITCH_HZ
+    if pitch_hz < lowest or pitch_hz > highest:
+        remarks.append(f"CPPS may be too low, with a pitch outside {lowest} to {highest} Hz")
     return "; ".join(remarks)
