@@ -83,7 +83,7 @@ def test_a_site_that_gives_the_label_away_is_named_and_can_be_held_out(train, ru
     assert run("report", folder).status == 0
 
     moved = write_manifest(
-        tmp_path / "moved.csv", alike.assign(site=sites, speaker=alike.index // 5)
+        tmp_path / "moved.csv", alike.assign(site=sites, speaker=alike.index // 5, sex="", age="")
     )
     assert "several sites" in train(*moved, "folds=site", "cohort=all", status=2).err
 
@@ -149,7 +149,7 @@ class Pessimist(Estimator):
 
 def test_a_system_with_one_answer_is_flagged():
     for model, flagged in ((Pessimist, True), ("svm", False)):
-        results = vd.cross_validate(Demo(speakers=12), feature="mfcc", model=model)
+        results = vd.cross_validate(Demo(speakers=20), feature="mfcc", model=model)
         assert ("One answer for everyone" in str(results)) == flagged
 
 

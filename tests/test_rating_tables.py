@@ -37,7 +37,9 @@ def read_ratings(values, **settings):
     ("ratings", "codes"),
     [
         *((CAPE_V, [code]) for code in (999, -99, -1, -9, 888, 9999, 999.9, 1000)),
-        *((GRADES, [code]) for code in (-9, 9, 99, 88, -1)),
+        *((GRADES, [code]) for code in (-9, 9, 99, 88, -1, -2, -6, 7)),
+        (CAPE_V, [-2, -3]),
+        (CAPE_V, [-50]),
         (GRADES, [8, 9]),
         (CAPE_V, [-99, 998, 999]),
         ([1, 2, 3, 4, 5], [9]),

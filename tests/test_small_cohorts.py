@@ -124,7 +124,7 @@ def test_a_ratings_interval_covers_in_each_third_of_the_scale(speakers):
     assert shares.mean() < (0.93 if speakers == 200 else 0.98)  # and is not simply everything
 
 
-@pytest.mark.parametrize("shift", [0, 15])
+@pytest.mark.parametrize("shift", [0, 15, -25])
 def test_an_interval_calibrated_on_five_speakers_covers(shift):
     random = np.random.default_rng(0)
     trained = RATING.fit_rule(rated(random, 200), {})

@@ -165,7 +165,7 @@ def test_controls_find_batches_of_dates_and_not_noise():
     random, count = np.random.default_rng(0), 400
     month = random.integers(1, 7, count)
     table = scored(month % 2, np.zeros(count), fold=np.arange(count) % 4, path="", sex="", site="")
-    facts = Facts(Channel(8000, 0, 0, 0, 0, [0] * 13, [0] * 13, []), 1, 1, 1, "", 0)
+    facts = Facts(Channel(8000, 0, 0, 0, 0, [0] * 13, [0] * 13, []), 1, 1, 1, "", 0, 0, 0)
     table = table.assign(rate=16000, facts=[facts] * count)
     table = table.assign(date=[f"2020-0{m}-01" for m in month], age=random.normal(40, 9, count))
     controls = control_predictions(table.assign(duration=1.0, level=np.nan), TARGET, range(4))

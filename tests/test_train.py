@@ -209,7 +209,10 @@ def test_a_mistake_gets_one_message_before_training(train, arguments, message):
     ("change", "message"),
     [
         (lambda t: t.assign(label="healthy"), "no pathological recordings"),
-        (lambda t: t.assign(speaker=t.index // 2, fold=t.index % 2), "more than one fold: 0, 1"),
+        (
+            lambda t: t.assign(speaker=t.index // 2, fold=t.index % 2, age=""),
+            "more than one fold: 0, 1",
+        ),
         (lambda t: t.assign(fold=t.index % 2), "leaves 0 healthy"),
     ],
 )

@@ -169,6 +169,7 @@ def test_evaluate_joins_tasks_too(final, both):
 
 
 def test_the_page_for_a_clinician(run, final, patients, tmp_path):
+    pytest.importorskip("parselmouth")
     page, plots = tmp_path / "page.html", tmp_path / "plots"
     plots.mkdir()
     (mine := plots / "0001-synthetic0038-ueoiei.png").write_text("mine")

@@ -41,10 +41,13 @@ def calibrate(config: dict[str, Any]) -> None:
     require(not file.exists(), f"{file} exists. Set another out.")
     detector = calibrated(load_detector(config), config)
     detector.save(file)
-    done = {
-        k: v
-        for k, v in detector.card["calibrations"][-1].items()
-        if k not in ("limits", "aim_was_set")
+    done = dict(detector.card["calibrations"][-1])
+    del done["limits"], done["aim_was_set"]
+    done["rules"] = {
+        task: {key: value for key, value in rule.items() if key not in ("low", "high")}
+        for task, rule in done["rules"].items()
     }
     print(yaml.safe_dump(done, sort_keys=False, allow_unicode=True))
+    if sum(done["speakers"].values()) < 20:
+        print("So few speakers mend only a large error, and they widen a rating's intervals.")
     print(f"Wrote {file}. Test it on other local speakers, with `voicedetect evaluate`.")

@@ -124,7 +124,9 @@ def _change(earlier: pd.Series, later: pd.Series, target: Target) -> str:
     lower, higher = (earlier, later) if after > before else (later, earlier)
     error = math.hypot(lower["high"] - lower["prediction"], higher["prediction"] - higher["low"])
     if math.isinf(error):
-        verdict = "The errors of the two estimates can explain that."
+        verdict = (
+            "This detector cannot tell if that is real, as it was trained without target.scale."
+        )
     else:
         verdict = (
             f"That is {'more than' if abs(after - before) > error else 'within'} the "

@@ -20,7 +20,7 @@ _AGE_BANDS = {
     "60 and over": (60, np.inf),
     "50 and over": (50, np.inf),  # as few corpora have many healthy speakers in either band above
 }
-_FEWEST_WITH_A_DIAGNOSIS = 5  # speakers, as a rarer one may identify a patient in a shared report
+_FEWEST_TO_NAME = 5  # speakers, as a rarer one may identify a patient in a shared report
 
 
 def subgroups(systems: list[SystemResult], target: Target) -> pd.DataFrame:
@@ -67,14 +67,16 @@ def _groups(table: pd.DataFrame, target: Target) -> Iterator[tuple[str, str, np.
     for column in ("task", "site"):
         names = sorted(set(table.get(column, pd.Series()).dropna()) - {""})
         for name in names if len(names) > 1 else []:
-            yield column, name, (table[column] == name).to_numpy()
+            members = (table[column] == name).to_numpy()
+            if table["speaker"][members].nunique() >= _FEWEST_TO_NAME:
+                yield column, name, members
     # A recording with several diagnoses, separated by commas, counts under each.
     rows_of, spellings = defaultdict(list), dict[str, str]()
     for row, cell in enumerate(table["diagnosis"].tolist()):
         for name in filter(None, map(str.strip, cell.split(","))):
             rows_of[spellings.setdefault(name.casefold().rstrip("."), name)].append(row)
     for diagnosis, rows in sorted(rows_of.items(), key=lambda item: (-len(item[1]), item[0])):
-        is_common = table["speaker"].iloc[rows].nunique() >= _FEWEST_WITH_A_DIAGNOSIS
+        is_common = table["speaker"].iloc[rows].nunique() >= _FEWEST_TO_NAME
         if is_common and not _may_be_left_out(diagnosis, target):
             yield "diagnosis", diagnosis, np.bincount(rows, minlength=len(table)) > 0
 

@@ -13,6 +13,7 @@ from voicedetect.results.adjusted import METRICS, misjudged
 from voicedetect.results.by_class import class_table
 from voicedetect.results.comparisons import AHEAD
 from voicedetect.results.numbers import (
+    UNDEFINED,
     estimate,
     folds_done,
     interval,
@@ -160,6 +161,7 @@ def cautions(summary: Summary) -> list[str]:
             if len(short := tests.loc[tests["against"] == control.name, "system"]):
                 score = with_unit(control.mean(target.headline), target.headline)
                 subject = f"{_who(short, titles)} {'does' if len(short) == 1 else 'do'}"
+                score = "the same answer for all" if score == UNDEFINED else score
                 facts[subject].append(
                     f"{control.name.removeprefix(CONTROL_PREFIX)} alone ({score})"
                 )
@@ -175,12 +177,14 @@ def cautions(summary: Summary) -> list[str]:
 def _gives_one_answer(system: SystemResult) -> bool:
     """Whether most of its fitted models give everyone one answer, which may differ among them."""
     table = system.by_split()
-    answers = ["label", "prediction"]
-    counts = table.groupby(list(table.filter(["fold", "task"])))[answers].nunique()
+    columns = ["speaker", "label", "prediction"]
+    counts = table.groupby(list(table.filter(["fold", "task"])))[columns].nunique()
     telling = counts[counts["label"] > 1]
     if telling.empty:  # such as sites with one class each
         return table["prediction"].nunique() == 1 < table["label"].nunique()
-    return bool((telling["prediction"] == 1).mean() > 0.5)
+    is_constant = telling["prediction"] == 1
+    # A few speakers often get one answer by chance.
+    return bool(is_constant.all() or (is_constant & (telling["speaker"] >= 8)).mean() > 0.5)
 
 
 def _of_fits(systems: list[SystemResult], titles: dict[str, str]) -> list[str]:

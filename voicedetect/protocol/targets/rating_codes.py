@@ -8,9 +8,9 @@ _MOST_CODES = 4
 # The commoner a number is as a code and the rarer as a rating, the less it takes.
 _GAPS = {
     r"9": 0.8,
-    r"99(\.9+)?": 1.2,
+    r"99(\.9+)?": 1.0,
     r"9{2,}[6-9](\.9+)?|([5-8])\2{2,}": 1.0,
-    r"[78]": 2.0,
+    r"[78]": 1.3,
     r"9[6-8]|66|77|88": 5.0,
 }
 _GAP_OF_ANY_NUMBER, _GAP_BEYOND_100 = 12.0, 4.0
@@ -20,8 +20,11 @@ def find_codes(ratings: Iterable[float]) -> set[float]:
     """Returns the values that look like codes, as they lie apart from all the other ratings."""
     values = sorted(set(ratings))
     negative = [value for value in values if value < 0]
-    # A scale that really goes below zero has other negative values, or is -1, 0, 1.
-    is_unsigned = all(value == -1 or _code_gap(value) for value in negative)
+    # A scale that really goes below zero has many negative values, or fractions, or several that
+    # mirror its positive side, or is -1, 0, 1.
+    plain = [value for value in negative if not _code_gap(value)]
+    is_mirrored = len(plain) > 1 and -3 * plain[0] >= values[-1] >= -plain[0] / 3
+    is_unsigned = len(plain) <= _MOST_CODES and not is_mirrored and not any(v % 1 for v in plain)
     if is_unsigned and values and values[-1] >= 0 and not (values[0] == -1 and values[-1] <= 1):
         codes = set(negative)
     else:

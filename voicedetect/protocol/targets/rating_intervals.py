@@ -93,6 +93,8 @@ def interval(
         return np.full_like(values, floor), np.full_like(values, ceiling)
     below, above = rule.get("local_errors", (0, 0))
     (low_at, lows), (high_at, highs) = rule["low"], rule["high"]
-    low = np.minimum(np.interp(values, low_at, lows, left=floor), values + min(0, below))
-    high = np.maximum(np.interp(values, high_at, highs, right=ceiling), values + max(0, above))
+    shift = (below + above) / 2  # the part of the local offset that was too unsure to apply
+    low = np.interp(values + min(0, shift), low_at, lows, left=floor)
+    high = np.interp(values + max(0, shift), high_at, highs, right=ceiling)
+    low, high = np.minimum(low, values + min(0, below)), np.maximum(high, values + max(0, above))
     return low.clip(floor), high.clip(max=ceiling)
