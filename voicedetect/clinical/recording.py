@@ -14,6 +14,7 @@ from voicedetect.audio.prepare import check_usable, voice_span
 from voicedetect.audio.stats import SignalStats
 from voicedetect.clinical.pitch_range import PitchRange, choose_pitch_range
 from voicedetect.clinical.praat import (
+    CPPS_PITCH_HZ,
     CPPS_RATE,
     MEASURES,
     cpps_in_parts,
@@ -77,9 +78,8 @@ def measure_file(path: Path, pitch_range_hz: PitchRange | None = None) -> Measur
     found = {CLIPPED: stats.is_clipped(), DROPOUTS: stats.has_dropouts}
     faults = [fault for fault, is_found in found.items() if is_found]
     values |= {name: math.nan for fault in faults for name in _SPOILT_BY[fault]}
-    return Measured(
-        values, sound, start_s, end_s, floor, ceiling, stats.kind, faults, _remark(audio, stats)
-    )
+    remark = _remark(audio, stats, values["f0_hz"])
+    return Measured(values, sound, start_s, end_s, floor, ceiling, stats.kind, faults, remark)
 
 
 def _stretch(path: Path, audio: Audio) -> tuple[Any, float, float]:
@@ -96,7 +96,7 @@ def _stretch(path: Path, audio: Audio) -> tuple[Any, float, float]:
     return sound, first / rate, last / rate
 
 
-def _remark(audio: Audio, stats: SignalStats) -> str:
+def _remark(audio: Audio, stats: SignalStats, pitch_hz: float) -> str:
     remarks = [audio.remark] if audio.remark else []
     if stats.voice < 0.5:
         remarks.append("this may be no voice")
@@ -104,4 +104,7 @@ def _remark(audio: Audio, stats: SignalStats) -> str:
         remarks.append(f"{audio.codec} is lossy, which alters these measures")
     if audio.source_rate < CPPS_RATE:
         remarks.append(f"CPPS at under {CPPS_RATE} Hz does not compare with others")
+    lowest, highest = CPPS_PITCH_HZ
+    if pitch_hz < lowest or pitch_hz > highest:
+        remarks.append(f"CPPS may be too low, with a pitch outside {lowest} to {highest} Hz")
     return "; ".join(remarks)
