@@ -9,7 +9,7 @@ import numpy as np
 
 import voicedetect as vd
 from voicedetect.cli.overrides import for_hydra
-from voicedetect.experiment import configs, request
+from voicedetect.experiment import request
 
 _SPEAKERS, _DRAWS = 20, 5
 

@@ -14,8 +14,8 @@ from hypothesis import strategies as st
 import voicedetect as vd
 from voicedetect.audio.conditions import measure_channel
 from voicedetect.audio.filters import low_pass
-from voicedetect.audio.listener import listen
 from voicedetect.audio.prepare import Preparation, sound_span, trimmed
+from voicedetect.audio.sound_classifier import listen
 from voicedetect.audio.stats import SignalStats
 from voicedetect.corpora.demo import Demo
 from voicedetect.runtime.limits import Limits
@@ -141,7 +141,7 @@ def test_few_training_recordings_make_wide_limits(count):
     paths = Demo(speakers=100).read(Cache()).table["path"]
     facts = [SignalStats.measure(trimmed(samples_of(path))) for path in paths]
     limits = Limits.around(facts[:count], count, 8000)
-    assert sum(limits.objection(own, 8000) is not None for own in facts[40:]) <= 3
+    assert sum(limits.rejection(own, 8000) is not None for own in facts[40:]) <= 3
 
 
 def test_a_detector_accepts_what_it_was_shown_to_withstand(tmp_path):
@@ -215,7 +215,7 @@ def test_everyday_mishaps_get_their_reason(sentences, tmp_path, change, reason):
     (limits, sounds), file, given = sentences, tmp_path / "changed.wav", []
     for sound in sounds:
         file.write_bytes((HARMFUL | HARMLESS)[change](sound, np.random.default_rng(0)))
-        given.append(limits.objection(SignalStats.measure(trimmed(samples_of(file))), 8000) or "ok")
+        given.append(limits.rejection(SignalStats.measure(trimmed(samples_of(file))), 8000) or "ok")
     assert sum(status.startswith(reason) for status in given) >= 9, given
 
 
@@ -224,7 +224,7 @@ def test_noise_under_a_held_vowel_is_not_taken_for_breath(shared):
     limits = Limits.around([*map(SignalStats.measure, vowels[:150])], 150, 8000)
     noisy = [with_noise(x, 20, np.random.default_rng(0)) for x in vowels[150:]]
     clean, refused = (
-        np.mean([limits.objection(SignalStats.measure(x), 8000) is not None for x in group])
+        np.mean([limits.rejection(SignalStats.measure(x), 8000) is not None for x in group])
         for group in (vowels[150:], noisy)
     )
     assert clean < 0.1 < 0.7 < refused
@@ -264,7 +264,7 @@ def test_an_aphonic_voice_is_not_taken_for_a_noisy_room(shared):
     visits = [v for v in rows["AufnahmeID"] if (shared / f"svd/{v}/vowels").is_dir()]
     aphonic = [own for own in facts(visits) if own.channel.aperiodic_db > -4]
     assert aphonic
-    assert not any("noisy" in (limits.objection(own, 8000) or "") for own in aphonic)
+    assert not any("noisy" in (limits.rejection(own, 8000) or "") for own in aphonic)
 
 
 @pytest.mark.parametrize("stray", ["breath", "beep", "louder room"])

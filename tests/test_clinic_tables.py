@@ -6,14 +6,14 @@ import pandas as pd
 import pytest
 from voicedetect.detector.tasks import choose_task
 
+from voicedetect.components import describe
+from voicedetect.components.settings import without_local_paths
 from voicedetect.corpora.base import ASKED
 from voicedetect.corpora.demo import Demo
 from voicedetect.corpora.listing import listed
 from voicedetect.corpora.manifest import Manifest
 from voicedetect.corpora.several import Several
 from voicedetect.errors import UnusableAudio, UserError
-from voicedetect.parts import describe
-from voicedetect.parts.stored import without_local_paths
 from voicedetect.runtime.sources import named
 from voicedetect.storage.cache import Cache
 

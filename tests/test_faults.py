@@ -90,12 +90,12 @@ def test_predict_gives_no_score_with_dropouts(checkpoint, voices):
 
 def test_only_training_on_clipped_recordings_admits_them(vowel):
     clipped = replace(SignalStats.measure(vowel), clipping=0.6)
-    stored = {name: value for name, value in Limits(0).plain().items() if name != "clipping"}
-    assert Limits(**stored).objection(clipped, 8000).startswith("clipped")
-    assert Limits(**stored | {"plateau": 0.3}).objection(clipped, 8000) is None
+    stored = {name: value for name, value in Limits(0).to_dict().items() if name != "clipping"}
+    assert Limits(**stored).rejection(clipped, 8000).startswith("clipped")
+    assert Limits(**stored | {"plateau": 0.3}).rejection(clipped, 8000) is None
     trained = Limits.around([clipped] * 8, 8, 8000)
-    assert trained.objection(clipped, 8000) is None
-    assert Limits(**stored).widened(trained).objection(clipped, 8000) is None
+    assert trained.rejection(clipped, 8000) is None
+    assert Limits(**stored).widened(trained).rejection(clipped, 8000) is None
 
 
 @pytest.mark.parametrize(

@@ -12,6 +12,7 @@ from torch.nn.utils.rnn import pad_sequence
 from torch.utils._python_dispatch import TorchDispatchMode
 
 import voicedetect
+from voicedetect.components import Spec, describe
 from voicedetect.corpora.synthesiser import Voice, speak
 from voicedetect.errors import UserError
 from voicedetect.frontends import spectral
@@ -22,7 +23,6 @@ from voicedetect.frontends.fusion import Fusion
 from voicedetect.frontends.quality import VoiceQuality
 from voicedetect.frontends.smile import OpenSmile
 from voicedetect.models.views import Frames, Image, Pooled, Segments
-from voicedetect.parts import Spec, describe
 
 STFT = {"n_fft": 1024, "hop_length": 80, "win_length": 400, "window": "hamming"}
 SHIPPED = {
@@ -42,7 +42,7 @@ def frontend_named(name, request):
         pytest.importorskip("opensmile")
     if name in ("clinical", "cpps"):
         pytest.importorskip("parselmouth")
-    return Spec.from_plain(spec).build(FrontEnd)
+    return Spec.from_dict(spec).build(FrontEnd)
 
 
 def with_librosa(name, samples):
@@ -109,7 +109,7 @@ def test_operations_do_not_grow_with_the_batch(name, request):
 
 
 def fused(*frontends):
-    return Fusion({str(number): describe(f).plain() for number, f in enumerate(frontends)})
+    return Fusion({str(number): describe(f).to_dict() for number, f in enumerate(frontends)})
 
 
 def test_a_fusions_operations_do_not_grow_with_the_batch():
@@ -265,9 +265,9 @@ def test_fixed_windows_hide_the_length_from_whisper(tiny_encoders):
 
 
 def test_an_encoder_with_other_weights_is_refused(tiny_encoders):
-    pinned = describe(Encoder(str(tiny_encoders / "wav2vec2"), layers=[1])).plain()
+    pinned = describe(Encoder(str(tiny_encoders / "wav2vec2"), layers=[1])).to_dict()
     with pytest.raises(UserError, match="is not revision"):
-        Spec.from_plain({**pinned, "encoder": str(tiny_encoders / "wavlm")}).build(FrontEnd)
+        Spec.from_dict({**pinned, "encoder": str(tiny_encoders / "wavlm")}).build(FrontEnd)
 
 
 def test_voice_quality_finds_the_pitch_and_falls_with_breath_noise():

@@ -19,6 +19,7 @@ from torch.utils.data import DataLoader
 
 from voicedetect import Detector, check
 from voicedetect.audio.prepare import Preparation
+from voicedetect.components import describe
 from voicedetect.experiment.compose import shipped
 from voicedetect.experiment.config import spec_of
 from voicedetect.frontends.spectral import MFCC
@@ -31,7 +32,6 @@ from voicedetect.models.stack import Stack
 from voicedetect.models.svm import SVM
 from voicedetect.models.trees import AdaBoost, RandomForest
 from voicedetect.models.views import Frames, Image, Pooled, Segments
-from voicedetect.parts import describe
 from voicedetect.training.lbfgs import FullBatch
 from voicedetect.training.whole_set import WholeSet
 

@@ -11,10 +11,10 @@ from helpers import DEVICE_GAP, ROOT, predictions_in, systems_in
 from torch import nn
 
 import voicedetect as vd
+from voicedetect.components.code import code_digest
 from voicedetect.errors import UserError
 from voicedetect.frontends.base import FrontEnd
 from voicedetect.models.base import Classifier
-from voicedetect.parts.code import code_digest
 
 TINY = {"data.speakers": 16, "folds": 2, "trainer.max_epochs": 2}
 CONFIGS = {

@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Sequence
+from importlib import import_module
+from types import ModuleType
 from typing import Literal, NamedTuple
 
 
@@ -89,3 +91,21 @@ def some_of(items: Sequence[object], most: int = 8) -> str:
     """The first few items, and how many more there are."""
     rest = f" and {len(items) - most} more" if len(items) > most else ""
     return ", ".join(map(str, items[:most])) + rest
+
+
+_NO_WHEEL = {
+    "praat": " That extra is empty on Python 3.15 and later, and on Arm under Linux or Windows, "
+    "where Praat has no ready-built package. Use Python 3.14 (`uv sync --python 3.14`), or build "
+    "it with a C++ compiler (`pip install praat-parselmouth`)."
+}
+
+
+def import_extra(module: str, extra: str) -> ModuleType:
+    """Imports a library that is installed only on request, or says how to install it."""
+    try:
+        return import_module(module)
+    except ModuleNotFoundError as error:
+        raise UserError(
+            f"This needs the {module} package. In the voicedetect folder, run "
+            f"`uv sync --extra {extra}` or `pip install '.[{extra}]'`.{_NO_WHEEL.get(extra, '')}"
+        ) from error

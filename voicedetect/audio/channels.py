@@ -4,7 +4,7 @@ import numpy as np
 import soxr
 
 from voicedetect.audio import RATE
-from voicedetect.audio.listener import listen
+from voicedetect.audio.sound_classifier import listen
 from voicedetect.errors import UnusableAudio
 
 CHOOSE = "add #channel=1 to its path, or give the manifest a channel column"

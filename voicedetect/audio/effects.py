@@ -7,7 +7,7 @@ import numpy as np
 
 from voicedetect.audio.augment import Augmentation
 from voicedetect.audio.lossy import mp3_round_trip
-from voicedetect.storage.digests import fingerprint
+from voicedetect.storage.digests import digest_of
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class Augmented:
 
     @cached_property
     def key(self) -> str:
-        return fingerprint(asdict(self))
+        return digest_of(asdict(self))
 
     @property
     def recurs(self) -> bool:

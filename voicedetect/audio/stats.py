@@ -8,7 +8,7 @@ import numpy as np
 from voicedetect.audio import RATE, faults
 from voicedetect.audio.conditions import Channel, measure_channel
 from voicedetect.audio.endpoints import with_short_pauses
-from voicedetect.audio.listener import listen
+from voicedetect.audio.sound_classifier import listen
 
 _PIECE, _MOST_PIECES = 10 * RATE, 60
 
@@ -52,10 +52,10 @@ class SignalStats:
         return self.dropouts > faults.MOST_DROPOUTS
 
     @classmethod
-    def from_plain(cls, plain: dict[str, Any]) -> Self:
+    def from_dict(cls, plain: dict[str, Any]) -> Self:
         return cls(**{**plain, "channel": Channel(**plain["channel"])})
 
-    def plain(self) -> dict[str, Any]:
+    def to_dict(self) -> dict[str, Any]:
         return asdict(self)
 
 

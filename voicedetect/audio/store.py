@@ -14,14 +14,14 @@ from voicedetect.audio.copies import signature
 from voicedetect.audio.decode import content_digest, decode
 from voicedetect.audio.effects import Compressed, Effect
 from voicedetect.audio.excerpts import landmarks
-from voicedetect.audio.listener import WEIGHTS
 from voicedetect.audio.prepare import Preparation, check_usable, level_dbfs, trimmed
+from voicedetect.audio.sound_classifier import WEIGHTS
 from voicedetect.audio.stats import SignalStats
 from voicedetect.audio.workers import allowed_cores, in_threads, in_workers
 from voicedetect.errors import UnusableAudio, UserError
 from voicedetect.progress import progress
 from voicedetect.storage.cache import Cache, read_record, write_record
-from voicedetect.storage.digests import fingerprint
+from voicedetect.storage.digests import digest_of
 
 VERSION = 4  # raise when decoding, preparation or an effect changes
 _FACTS_VERSION = 6  # and this when a measurement does
@@ -52,7 +52,7 @@ class AudioStore:
         measured = iter(_awaited(in_workers(_measured, fresh, cores), len(fresh)))
         rows = [entry if isinstance(entry, dict) else next(measured) for entry in known]
         return [
-            row if row["problem"] else row | {"stats": SignalStats.from_plain(row["stats"])}
+            row if row["problem"] else row | {"stats": SignalStats.from_dict(row["stats"])}
             for row in rows
         ]
 
@@ -65,9 +65,9 @@ class AudioStore:
         for path, digest in zip(paths, digests, strict=True):
             if (plain := read_record(file := folder / f"{digest}-{effect.key}.json")) is None:
                 voice = trimmed(effect(self.samples(path, digest), digest))
-                plain = SignalStats.measure(voice, *coding).plain()
+                plain = SignalStats.measure(voice, *coding).to_dict()
                 write_record(file, plain)
-            found.append(SignalStats.from_plain(plain))
+            found.append(SignalStats.from_dict(plain))
         return found
 
     def prepared(
@@ -95,7 +95,7 @@ class AudioStore:
         listener = zlib.crc32(WEIGHTS.read_bytes())
         return (
             self.cache.subfolder("facts")
-            / fingerprint(VERSION, _FACTS_VERSION, DECODERS, listener)[:8]
+            / digest_of(VERSION, _FACTS_VERSION, DECODERS, listener)[:8]
         )
 
 
@@ -126,7 +126,7 @@ def _measured(path: Path, record: Path) -> dict[str, Any]:
         "duration": round(len(audio.samples) / RATE, 4),
         "level": round(level_dbfs(audio.samples), 2),
         "clipped": audio.clipped,
-        "stats": SignalStats.measure(voice, audio.codec, audio.kbps).plain(),
+        "stats": SignalStats.measure(voice, audio.codec, audio.kbps).to_dict(),
         "remark": audio.remark,
         "problem": "",
     }

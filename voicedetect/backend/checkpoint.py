@@ -10,7 +10,7 @@ import torch
 
 from voicedetect.backend.migrations import MIGRATIONS
 from voicedetect.errors import UserError, require
-from voicedetect.storage.atomic import atomic_file
+from voicedetect.storage.files import atomic_file
 
 FORMAT = "voicedetect"
 FORMAT_VERSION = 3

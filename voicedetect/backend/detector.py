@@ -15,19 +15,19 @@ from voicedetect.backend import private
 from voicedetect.backend.checkpoint import read_checkpoint, require_no_other_file, write_checkpoint
 from voicedetect.backend.devices import choose_device
 from voicedetect.backend.network import Network
+from voicedetect.components import Spec, describe
+from voicedetect.components.registry import trust
+from voicedetect.components.settings import without_local_paths
 from voicedetect.errors import UserError
 from voicedetect.frontends.base import FrontEnd
 from voicedetect.frontends.batching import padded
 from voicedetect.models.base import Classifier
 from voicedetect.models.views import View
-from voicedetect.parts import Spec, describe
-from voicedetect.parts.registry import trust
-from voicedetect.parts.stored import without_local_paths
 from voicedetect.protocol.targets.base import Target
 from voicedetect.runtime.detector import Detector
 from voicedetect.runtime.limits import Limits
 from voicedetect.runtime.model import TaskModel
-from voicedetect.storage.digests import fingerprint
+from voicedetect.storage.digests import digest_of
 
 _STAGES: dict[str, type] = {"frontend": FrontEnd, "view": View, "classifier": Classifier}
 
@@ -67,7 +67,7 @@ class TorchDetector(Detector, nn.Module):
         file, paths = Path(path).expanduser(), list[str]()
         require_no_other_file(file)
         content = {
-            "target": describe(self.target).plain(),
+            "target": describe(self.target).to_dict(),
             "preparation": asdict(self.preparation),
             "models": [_stored(model, paths) for model in self.models.values()],
             "task_fusion": self.task_fusion,
@@ -85,7 +85,7 @@ class TorchDetector(Detector, nn.Module):
         for value in self.state_dict().values():
             weights.update(value.cpu().flatten().view(torch.uint8).numpy().tobytes())
         rules = [model.rule for model in self.models.values()]
-        return fingerprint(weights.hexdigest(), rules, self.task_fusion, asdict(self.preparation))
+        return digest_of(weights.hexdigest(), rules, self.task_fusion, asdict(self.preparation))
 
 
 def load(
@@ -102,7 +102,7 @@ def load(
     try:
         secrets = private.read(file, _owner(content))
         paths = [os.path.abspath(given) for given in local] or secrets.get("paths", [])
-        target = Spec.from_plain(content["target"]).build(Target)
+        target = Spec.from_dict(content["target"]).build(Target)
         preparation = Preparation(**content["preparation"])
         detector = TorchDetector([_built(m, target, preparation, paths) for m in content["models"]])
         detector.card, detector.task_fusion = content["card"], content["task_fusion"]
@@ -119,7 +119,7 @@ def load(
 
 
 def _stored(model: TaskModel, paths: list[str]) -> dict[str, Any]:
-    stages = {key: describe(getattr(model.network, key)).plain() for key in _STAGES}
+    stages = {key: describe(getattr(model.network, key)).to_dict() for key in _STAGES}
     return {
         **private.hide_paths(stages, paths),
         **{key: getattr(model, key) for key in ("task", "rule", "reference")},
@@ -132,7 +132,7 @@ def _built(
     stored: dict[str, Any], target: Target, preparation: Preparation, paths: Sequence[str]
 ) -> TaskModel:
     stages = {
-        key: Spec.from_plain(private.restore_paths(stored[key], paths)).build(base)
+        key: Spec.from_dict(private.restore_paths(stored[key], paths)).build(base)
         for key, base in _STAGES.items()
     }
     network = Network(**stages, low_cut_hz=preparation.low_cut_hz)

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from voicedetect.parts.stored import settings_from_format_1, with_part_names
+from voicedetect.components.settings import settings_from_format_1, with_part_names
 from voicedetect.runtime.card import without_figures
 
 Content = dict[str, Any]

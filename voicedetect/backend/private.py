@@ -9,10 +9,10 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from voicedetect.components.settings import is_local_path
 from voicedetect.errors import UserError, require
-from voicedetect.parts.stored import is_local_path
-from voicedetect.storage.atomic import atomic_file
-from voicedetect.storage.digests import fingerprint
+from voicedetect.storage.digests import digest_of
+from voicedetect.storage.files import atomic_file
 
 _PLACEHOLDER = re.compile(r"\(local path (\d+)\)")
 
@@ -27,7 +27,7 @@ def write(checkpoint: Path, owner: object, content: dict[str, Any]) -> None:
     require(not is_damaged(checkpoint), f"{file} exists, and is not ours. Choose another name.")
     with atomic_file(file) as scratch:
         scratch.touch(mode=0o600)
-        scratch.write_text(json.dumps({**content, "seal": fingerprint(owner, content)}))
+        scratch.write_text(json.dumps({**content, "seal": digest_of(owner, content)}))
 
 
 def read(checkpoint: Path, owner: object) -> dict[str, Any]:
@@ -36,7 +36,7 @@ def read(checkpoint: Path, owner: object) -> dict[str, Any]:
         content = dict(json.loads(private_file(checkpoint).read_bytes()))
     except (OSError, ValueError, TypeError):
         return {}
-    return content if content.pop("seal", None) == fingerprint(owner, content) else {}
+    return content if content.pop("seal", None) == digest_of(owner, content) else {}
 
 
 def is_damaged(checkpoint: Path) -> bool:

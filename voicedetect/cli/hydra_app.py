@@ -17,9 +17,9 @@ from hydra.utils import get_method
 from omegaconf import DictConfig, OmegaConf
 
 from voicedetect.cli.overrides import for_hydra
+from voicedetect.components.settings import flatten
 from voicedetect.errors import UserError
 from voicedetect.experiment import compose
-from voicedetect.parts.stored import flatten
 
 OUR_SWEEPER = "hydra_plugins.voicedetect_sweeper.GridSweeper"
 _GROUP = re.compile(r"~?(data|feature|model|augment|logger|experiment)(=[^,]*)?")

@@ -7,8 +7,8 @@ from typing import Any
 import pandas as pd
 
 from voicedetect.cli.sweep import Values
+from voicedetect.components.settings import flatten
 from voicedetect.experiment.job import Job
-from voicedetect.parts.stored import flatten
 from voicedetect.report.paper_table import Entry, paper_table, table_keys
 from voicedetect.results import wording
 from voicedetect.results.summary import Summary

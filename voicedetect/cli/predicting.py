@@ -10,7 +10,7 @@ from voicedetect.cli.recordings import Printer, carried
 from voicedetect.corpora.listing import Listed
 from voicedetect.errors import require
 from voicedetect.runtime.detector import Analysis, Detector, Prediction
-from voicedetect.storage.owned import is_ours, require_replaceable, require_writable, write_owned
+from voicedetect.storage.files import is_ours, require_replaceable, require_writable, write_owned
 
 MOST_ON_A_PAGE = 1000
 

@@ -16,6 +16,7 @@ from voicedetect.cli.gpu_slots import gpu_for
 from voicedetect.cli.hydra_app import note_folder
 from voicedetect.cli.paper_tables import Row, print_paper_tables
 from voicedetect.cli.sweep import Point, Sweep, Values, stop_if_any_failed
+from voicedetect.components.registry import find
 from voicedetect.corpora.base import TaskMissing
 from voicedetect.errors import UserError, require
 from voicedetect.experiment import compose
@@ -26,11 +27,10 @@ from voicedetect.experiment.job import Job
 from voicedetect.experiment.system import Mismatch
 from voicedetect.experiment.workspace import Workspace
 from voicedetect.models.views import View
-from voicedetect.parts.registry import find
 from voicedetect.progress import stage
 from voicedetect.results import wording
 from voicedetect.results.summary import Summary, summarise
-from voicedetect.storage.owned import require_replaceable
+from voicedetect.storage.files import require_replaceable
 from voicedetect.training.loggers import AgentRun
 
 log = logging.getLogger(__name__)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from voicedetect.clinical.pitch_range import STANDARD, PitchRange
-from voicedetect.parts.extras import import_extra
+from voicedetect.errors import import_extra
 
 MEASURES = {
     "f0_hz": "Pitch (Hz)",

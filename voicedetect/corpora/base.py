@@ -8,9 +8,9 @@ from typing import Any
 
 import pandas as pd
 
+from voicedetect.components import Component
 from voicedetect.corpora.sheets import plain
 from voicedetect.errors import UserError, require, some_of
-from voicedetect.parts import Part
 from voicedetect.storage.cache import Cache
 
 TASKS = ("phrase", "vowels", "a")
@@ -43,7 +43,7 @@ class Corpus:
     rater_agreement: dict[str, float] = field(default_factory=dict)  # see `raters.agreement`
 
 
-class Reader(Part):
+class Reader(Component):
     """Subclasses take the keys of their file in `conf/data` as arguments."""
 
     def __init__(self) -> None:

@@ -11,8 +11,8 @@ from voicedetect.corpora.base import Corpus, Reader, check_task, recordings
 from voicedetect.corpora.labels import LABELS
 from voicedetect.corpora.synthesiser import Voice, speak
 from voicedetect.errors import require, require_between, require_count
-from voicedetect.storage.atomic import atomic_file
 from voicedetect.storage.cache import Cache
+from voicedetect.storage.files import atomic_file
 
 _VERSION = 1  # raise when the synthesiser changes
 _UTTERANCES = {"phrase": ["ueoiei"], "vowels": ["a", "i", "u"], "a": ["a"]}

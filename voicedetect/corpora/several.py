@@ -6,10 +6,10 @@ from typing import Any
 
 import pandas as pd
 
+from voicedetect.components import Spec
 from voicedetect.corpora.base import ASKED, OPTIONAL, Corpus, Reader
 from voicedetect.corpora.speaker_ids import canonical_id
 from voicedetect.errors import require, some_of
-from voicedetect.parts import Spec
 from voicedetect.storage.cache import Cache
 
 
@@ -30,7 +30,7 @@ class Several(Reader):
             "+data@data.corpora.svd=svd data.corpora.svd.path=DIR",
         )
         parts = {
-            name: Spec.from_plain(own).without("name").build(Reader).read_for(cache, column)
+            name: Spec.from_dict(own).without("name").build(Reader).read_for(cache, column)
             for name, own in sorted(given.items())
         }
         speakers = _speakers(parts, self.same_speakers)

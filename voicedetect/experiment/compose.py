@@ -17,8 +17,8 @@ from hydra.errors import HydraException, MissingConfigException, OverrideParseEx
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
+from voicedetect.components.settings import flatten
 from voicedetect.errors import UserError, require
-from voicedetect.parts.stored import flatten
 
 CONFIG_MODULE = "voicedetect.conf"
 OPTIONAL_GROUPS = ("augment", "logger", "experiment", "callbacks")  # null turns one off

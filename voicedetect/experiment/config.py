@@ -17,12 +17,12 @@ from omegaconf import DictConfig, OmegaConf
 from voicedetect.audio.augment import Augmentation
 from voicedetect.audio.lossy import bit_rates
 from voicedetect.audio.prepare import LOW_CUT_HZ, Preparation
+from voicedetect.components import Spec
+from voicedetect.components.registry import is_imported, trust
+from voicedetect.components.settings import with_part_names
 from voicedetect.corpora.base import Reader
 from voicedetect.errors import require, require_between
 from voicedetect.experiment.compose import literal, plain_errors, resolved
-from voicedetect.parts import Spec
-from voicedetect.parts.registry import is_imported, trust
-from voicedetect.parts.stored import with_part_names
 from voicedetect.protocol.study import Protocol
 from voicedetect.protocol.weights import WEIGHTINGS
 from voicedetect.storage.cache import DEFAULT_LIMIT_GB, Cache
@@ -178,7 +178,7 @@ def spec_of(settings: Any, key: str) -> Spec:
         if not is_imported(path):
             require("." in path, f"{key} has the _target_ {path}. Write it as module.Class.")
             trust(path.rpartition(".")[0])
-    return Spec.from_plain(with_part_names(settings))
+    return Spec.from_dict(with_part_names(settings))
 
 
 def target_spec(spec: Spec) -> Spec:

@@ -12,13 +12,13 @@ import torch
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
+from voicedetect.components import Component, describe
 from voicedetect.corpora.base import OPTIONAL, Corpus, Reader
 from voicedetect.corpora.labels import LABELS
 from voicedetect.corpora.synthesiser import Voice, speak
 from voicedetect.errors import UserError, require
 from voicedetect.frontends.base import FrontEnd, Output
 from voicedetect.models.base import Classifier, Estimator, TrainingSet
-from voicedetect.parts import Part, describe
 from voicedetect.protocol.targets.pathology import Pathology
 from voicedetect.storage.cache import Cache
 
@@ -37,7 +37,7 @@ def check(part: Any, shape: Sequence[int] = (4, 8)) -> None:
     """
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(0)
-        if isinstance(part, type) and issubclass(part, Part):
+        if isinstance(part, type) and issubclass(part, Component):
             needed = list(inspect.signature(part.__init__).parameters.values())[1:]
             absent = [
                 p.name

@@ -10,13 +10,13 @@ import numpy as np
 import pandas as pd
 from filelock import FileLock
 
+from voicedetect.components.settings import flatten, without_local_paths
 from voicedetect.corpora.base import TASKS
-from voicedetect.parts.stored import flatten, without_local_paths
 from voicedetect.protocol.targets.rates import weighted_roc
 from voicedetect.results.adjusted import METRICS
 from voicedetect.results.summary import Summary
 from voicedetect.results.system_result import CONTROL_PREFIX, SystemResult
-from voicedetect.storage.digests import fingerprint
+from voicedetect.storage.digests import digest_of
 from voicedetect.training.loggers import AgentRun, Wandb
 
 _STUDY_KEYS = ("id", "corpus", "synthetic", "cohort", "scheme", "speakers", "recordings")
@@ -48,7 +48,7 @@ def log_system(
     else:
         identity["config"] = run_config(result.record)
     if not agent:
-        identity["id"] = fingerprint(_salt(out), study.get("family", study["id"]), result.kind)[:16]
+        identity["id"] = digest_of(_salt(out), study.get("family", study["id"]), result.kind)[:16]
         identity["resume"] = None if wandb.is_offline else "allow"
 
     numbers = {

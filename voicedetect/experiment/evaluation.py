@@ -8,13 +8,13 @@ import pandas as pd
 import torch
 
 from voicedetect.backend.detector import TorchDetector
+from voicedetect.components import Spec, describe
 from voicedetect.corpora.base import Corpus
 from voicedetect.corpora.screening import check_bandwidth
 from voicedetect.errors import UnusableAudio, require
 from voicedetect.experiment.config import EvaluateConfig, section, target_spec
 from voicedetect.experiment.corpus import announce, load_corpus
 from voicedetect.experiment.fitting import Fitter, environment
-from voicedetect.parts import Spec, describe
 from voicedetect.protocol.cohorts import select_cohort
 from voicedetect.protocol.overlap import find_overlap
 from voicedetect.protocol.study import Study, without
@@ -62,7 +62,7 @@ def _with_labels(target: Target, config: EvaluateConfig) -> Corpus:
     count = len(target.singles)
     message = f"target.column must name {count} column(s), in the detector's order."
     require(count == (len(column) if isinstance(column, list) else 1), message)
-    local = target_spec(Spec.from_plain(describe(target).plain() | {"column": column})).build(
+    local = target_spec(Spec.from_dict(describe(target).to_dict() | {"column": column})).build(
         Target
     )
     corpus = load_corpus(config, local)

@@ -16,11 +16,11 @@ from voicedetect.audio.effects import Compressed, Effect
 from voicedetect.audio.store import AudioStore
 from voicedetect.backend.detector import TorchDetector
 from voicedetect.backend.network import Network
+from voicedetect.components import Spec
 from voicedetect.errors import require, some_of
 from voicedetect.experiment.system import System
 from voicedetect.models.base import Estimator
 from voicedetect.models.networks import LinearHead
-from voicedetect.parts import Spec
 from voicedetect.progress import stage
 from voicedetect.protocol.folds import Split, assign_folds, check_training_side, split_fold
 from voicedetect.protocol.targets import thresholds

@@ -19,6 +19,7 @@ from pytorch_lightning.loggers import Logger
 from voicedetect.backend import private
 from voicedetect.backend.checkpoint import is_whole, read_checkpoint, write_checkpoint
 from voicedetect.clinical.reference import reference_ranges
+from voicedetect.components.settings import flatten
 from voicedetect.errors import UserError, is_out_of_memory, require
 from voicedetect.experiment.cards import of_one_fold, with_figures
 from voicedetect.experiment.config import TrainConfig
@@ -28,7 +29,6 @@ from voicedetect.experiment.robustness import set_limits
 from voicedetect.experiment.system import System
 from voicedetect.experiment.trainer_options import TrainerOptions
 from voicedetect.experiment.tuning import choose
-from voicedetect.parts.stored import flatten
 from voicedetect.protocol.overlap import audio_digests, speaker_digests
 from voicedetect.protocol.study import counts
 from voicedetect.results import files as results
@@ -36,8 +36,7 @@ from voicedetect.results.controls import fold_controls
 from voicedetect.results.names import readable_name
 from voicedetect.results.numbers import spoken, with_unit
 from voicedetect.runtime.detector import Detector
-from voicedetect.storage.atomic import atomic_folder
-from voicedetect.storage.owned import is_ours
+from voicedetect.storage.files import atomic_folder, is_ours
 from voicedetect.storage.spreadsheet import read_csv, write_csv
 from voicedetect.training.features import ExampleMemory
 from voicedetect.training.trainer import Setup

@@ -8,6 +8,8 @@ from typing import Any, TypeAlias, TypeVar
 import pandas as pd
 from omegaconf import OmegaConf
 
+from voicedetect.components import Spec, describe
+from voicedetect.components.registry import BUILT_IN, path_of
 from voicedetect.corpora.base import Reader
 from voicedetect.corpora.manifest import Manifest
 from voicedetect.errors import UserError, require
@@ -16,8 +18,6 @@ from voicedetect.experiment.compose import OPTIONAL_GROUPS
 from voicedetect.experiment.config import Config, spec_of
 from voicedetect.frontends.base import FrontEnd
 from voicedetect.models.base import Classifier, Estimator
-from voicedetect.parts import Spec, describe
-from voicedetect.parts.registry import BUILT_IN, path_of
 
 Recordings: TypeAlias = str | os.PathLike[str] | pd.DataFrame | Reader | Mapping[str, Any]
 Feature = str | FrontEnd | type[FrontEnd] | None

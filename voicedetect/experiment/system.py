@@ -12,6 +12,9 @@ from voicedetect.audio import store
 from voicedetect.audio.augment import Augmentation
 from voicedetect.audio.prepare import Preparation
 from voicedetect.backend.network import Network
+from voicedetect.components import Spec, describe
+from voicedetect.components.code import code_digest
+from voicedetect.components.settings import with_values
 from voicedetect.corpora.screening import check_bandwidth, widest_bandwidth
 from voicedetect.errors import UserError, require, require_between
 from voicedetect.experiment.config import TrainConfig, section, spec_of
@@ -20,16 +23,13 @@ from voicedetect.frontends.base import FrontEnd, Output
 from voicedetect.models.base import Classifier, Estimator
 from voicedetect.models.outputs import FROM_ELSEWHERE, build_classifier
 from voicedetect.models.views import View
-from voicedetect.parts import Spec, describe
-from voicedetect.parts.code import code_digest
-from voicedetect.parts.stored import with_values
 from voicedetect.protocol.folds import check_training_side, split_fold
 from voicedetect.protocol.study import Study
 from voicedetect.protocol.targets.base import Target
 from voicedetect.protocol.targets.thresholds import require_speakers_for
 from voicedetect.runtime.limits import Limits
 from voicedetect.runtime.model import TaskModel
-from voicedetect.storage.digests import fingerprint
+from voicedetect.storage.digests import digest_of
 from voicedetect.training.features import provenance
 from voicedetect.training.module import Fit
 
@@ -84,15 +84,15 @@ class Recipe:
 
     def settings(self) -> dict[str, Any]:
         """Returns it as plain values, under the keys that set them."""
-        stages = {key: getattr(self, key).plain() for key in ("view", "classifier", "fit")}
+        stages = {key: getattr(self, key).to_dict() for key in ("view", "classifier", "fit")}
         same = ("trainer", "callbacks", "try_degradations", "seed", "split_seed")
         settings = {
-            "feature": {"name": self.feature, **self.frontend.plain()},
+            "feature": {"name": self.feature, **self.frontend.to_dict()},
             "model": {"name": self.model, **stages},
-            "target": self.target.plain(),
+            "target": self.target.to_dict(),
             "audio": asdict(self.preparation),
             "augment": self.augmentation and asdict(self.augmentation),
-            "finetune": self.finetune and self.finetune.plain(),
+            "finetune": self.finetune and self.finetune.to_dict(),
             **{key: getattr(self, key) for key in same},
         }
         weighting = self.weighting != "none" and self.weighting
@@ -102,7 +102,7 @@ class Recipe:
 
     def digest(self, *context: object) -> str:
         """The same for 250 and 250.0."""
-        return fingerprint(json.loads(json.dumps(self.settings()), parse_int=float), context)
+        return digest_of(json.loads(json.dumps(self.settings()), parse_int=float), context)
 
 
 class Mismatch(UserError):

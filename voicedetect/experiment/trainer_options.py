@@ -12,11 +12,11 @@ from pytorch_lightning import Callback, Trainer
 from pytorch_lightning import callbacks as stock
 from pytorch_lightning.loggers import Logger
 
+from voicedetect.components.code import code_digest
+from voicedetect.components.registry import trust
 from voicedetect.errors import UserError, require, require_count
 from voicedetect.experiment.config import TrainConfig, class_paths, construct, section
-from voicedetect.parts.code import code_digest
-from voicedetect.parts.registry import trust
-from voicedetect.storage.digests import fingerprint
+from voicedetect.storage.digests import digest_of
 from voicedetect.training.loggers import Wandb
 from voicedetect.training.module import Fit
 from voicedetect.training.trainer import Setup, check_setup, takes_part
@@ -106,7 +106,7 @@ class TrainerOptions:
                 numbers = {k: v for k, v in (entry or {}).items() if isinstance(v, int | float)}
                 shown[name] = {"part": type(callback).__name__, **numbers}
                 state = entry or {key: repr(value) for key, value in vars(callback).items()}
-                digests.append(fingerprint(state, code_digest(type(callback))))
+                digests.append(digest_of(state, code_digest(type(callback))))
         return shown, digests
 
     def _check(self) -> None:
@@ -160,4 +160,4 @@ def _instantiated(settings: dict[str, Any]) -> Any:
 def _summary(value: Any) -> Any:
     """An object's settings may hold paths, which results and cards must not."""
     classes = [path.rpartition(".")[2] for path in class_paths(value)]
-    return f"{' '.join(classes)} {fingerprint(value)[:4]}" if classes else value
+    return f"{' '.join(classes)} {digest_of(value)[:4]}" if classes else value

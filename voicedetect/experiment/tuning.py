@@ -6,12 +6,12 @@ from typing import Any
 
 import pandas as pd
 
+from voicedetect.components.settings import flatten, without_local_paths
 from voicedetect.errors import require
 from voicedetect.experiment.compose import unknown_key
 from voicedetect.experiment.config import TrainConfig, section
 from voicedetect.experiment.fitting import Fitter
 from voicedetect.experiment.system import System
-from voicedetect.parts.stored import flatten, without_local_paths
 from voicedetect.progress import stage
 from voicedetect.protocol.weights import weigh
 

@@ -7,6 +7,7 @@ from dataclasses import asdict
 
 from pytorch_lightning import Callback
 
+from voicedetect.components.settings import with_values
 from voicedetect.corpora.base import Corpus
 from voicedetect.errors import require
 from voicedetect.experiment.config import TrainConfig
@@ -15,12 +16,11 @@ from voicedetect.experiment.job import Job
 from voicedetect.experiment.system import Recipe, System
 from voicedetect.experiment.trainer_options import TrainerOptions
 from voicedetect.experiment.tuning import read_tuning
-from voicedetect.parts.stored import with_values
 from voicedetect.protocol.study import Study, design_study
 from voicedetect.protocol.targets.base import Target
 from voicedetect.protocol.weights import weigh
 from voicedetect.results.summary import require_room_for_summaries
-from voicedetect.storage.digests import fingerprint
+from voicedetect.storage.digests import digest_of
 from voicedetect.training.features import ExampleMemory
 
 log = logging.getLogger(__name__)
@@ -78,8 +78,8 @@ class Workspace:
 
     def _study(self, config: TrainConfig, quiet: bool) -> Study:
         spec, protocol = config.target_spec, config.protocol
-        source = fingerprint(config.data, config.skip_unusable, spec.plain())
-        if (key := fingerprint(source, asdict(protocol))) in self._studies:
+        source = digest_of(config.data, config.skip_unusable, spec.to_dict())
+        if (key := digest_of(source, asdict(protocol))) in self._studies:
             return self._studies[key]
         if source not in self._corpora:
             self._corpora[source] = load_corpus(config, spec.build(Target), quiet)

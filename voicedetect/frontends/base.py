@@ -13,6 +13,7 @@ from torch import Tensor, nn
 from torch.backends import cuda, cudnn, mkldnn
 
 from voicedetect.audio import FULL_BAND_HZ
+from voicedetect.components import Component
 from voicedetect.frontends.batching import (
     checked_lengths,
     in_batches,
@@ -22,7 +23,6 @@ from voicedetect.frontends.batching import (
     to_device,
     unpadded,
 )
-from voicedetect.parts import Part
 
 
 class Output(Enum):
@@ -33,7 +33,7 @@ class Output(Enum):
     VECTOR = "one vector per recording"
 
 
-class FrontEnd(Part, nn.Module):
+class FrontEnd(Component, nn.Module):
     """Turn 16 kHz waveforms into features that depend neither on padding nor on the batch.
 
     A subclass sets `channels` and `frame_rate`, and implements either `transform_batch` or

@@ -9,8 +9,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from voicedetect.errors import UserError, require
-from voicedetect.parts.extras import import_extra
+from voicedetect.errors import UserError, import_extra, require
 
 # Otherwise any commit on the hub would retire a user's cached features and finished folds.
 PINNED = {

@@ -11,9 +11,8 @@ from torch.nn.functional import gelu
 from torch.nn.utils import parametrize
 
 from voicedetect.audio import RATE
-from voicedetect.errors import UserError, require, some_of
+from voicedetect.errors import UserError, import_extra, require, some_of
 from voicedetect.frontends.batching import to_device
-from voicedetect.parts.extras import import_extra
 
 _UNUSED = ("decoder.", "masked_spec_embed")
 _PIECE_FRAMES = 150  # 3 s, whose first convolution takes 20 MB

@@ -7,9 +7,9 @@ import torch
 from torch import Tensor, nn
 
 from voicedetect.audio import FULL_BAND_HZ
+from voicedetect.components import Spec, describe
 from voicedetect.errors import require
 from voicedetect.frontends.base import FrontEnd, Output
-from voicedetect.parts import Spec, describe
 
 
 class Summary(FrontEnd):
@@ -20,7 +20,7 @@ class Summary(FrontEnd):
 
     def __init__(self, source: dict[str, Any], bandwidth_hz: int = FULL_BAND_HZ) -> None:
         super().__init__(bandwidth_hz)
-        self.inner: FrontEnd = Spec.from_plain(source).build(FrontEnd, bandwidth_hz=bandwidth_hz)
+        self.inner: FrontEnd = Spec.from_dict(source).build(FrontEnd, bandwidth_hz=bandwidth_hz)
         require(self.inner.output is not Output.SAMPLES, "Raw samples cannot be fused.")
         self.channels = sum(self.blocks())
         if self.inner.is_batched:
@@ -34,7 +34,7 @@ class Summary(FrontEnd):
         return [statistics * size for size in self.inner.blocks()]
 
     def settled_arguments(self) -> dict[str, Any]:
-        return {"source": describe(self.inner).plain()}
+        return {"source": describe(self.inner).to_dict()}
 
     def channel_names(self) -> list[str]:
         return [name + statistic for name, statistic in self._summed(self.inner.channel_names())]
@@ -66,7 +66,7 @@ class Fusion(FrontEnd):
         parts: Each front end's class and settings, by name. One set to None is left out.
 
     Example:
-        >>> fusion = Fusion({"mfcc": describe(MFCC()).plain(), "mel": describe(Mel()).plain()})
+        >>> fusion = Fusion({"mfcc": describe(MFCC()).to_dict(), "mel": describe(Mel()).to_dict()})
         >>> features, frames = fusion(torch.randn(2, 16000))  # (2, 186, 1), (2,)
     """
 
@@ -88,7 +88,7 @@ class Fusion(FrontEnd):
         self.channels = sum(self.blocks())
 
     def settled_arguments(self) -> dict[str, Any]:
-        return {"parts": {name: describe(s.inner).plain() for name, s in self.named.items()}}
+        return {"parts": {name: describe(s.inner).to_dict() for name, s in self.named.items()}}
 
     def channel_names(self) -> list[str]:
         return [f"{part}_{name}" for part, s in self.named.items() for name in s.channel_names()]

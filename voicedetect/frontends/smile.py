@@ -7,10 +7,9 @@ import torch
 from torch import Tensor
 
 from voicedetect.audio import FULL_BAND_HZ, RATE
-from voicedetect.errors import require
+from voicedetect.errors import import_extra, require
 from voicedetect.frontends.base import FrontEnd, Output
 from voicedetect.frontends.batching import across_cores, to_host
-from voicedetect.parts.extras import import_extra
 
 _LARGEST_PCM = 32767 / 32768
 

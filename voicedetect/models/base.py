@@ -8,10 +8,10 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from voicedetect.parts import Part
+from voicedetect.components import Component
 
 
-class Classifier(Part, nn.Module):
+class Classifier(Component, nn.Module):
     """(B, *shape) standardised examples to the target's outputs: for `pathology`, (B,) log-odds.
 
     Subclasses take `shape` first, and otherwise only plain values, which a checkpoint stores.

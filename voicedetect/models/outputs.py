@@ -10,10 +10,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import logsigmoid
 
+from voicedetect.components import Spec
+from voicedetect.components.registry import find
 from voicedetect.errors import require
 from voicedetect.models.base import Classifier, Estimator, TrainingSet
-from voicedetect.parts import Spec
-from voicedetect.parts.registry import find
 from voicedetect.protocol.targets.base import Target
 
 FROM_ELSEWHERE = ("shape", "outputs", "numeric")  # the arguments that are no settings
@@ -29,7 +29,7 @@ def build_classifier(spec: Spec, shape: Sequence[int], target: Target) -> Classi
         offered["numeric"] = True
     if target.outputs > 1 and "outputs" not in takes:
         wrapper = EstimatorPerClass if is_estimator else NetworkPerClass
-        return wrapper(shape, spec.plain() | offered, target.outputs, is_regression)
+        return wrapper(shape, spec.to_dict() | offered, target.outputs, is_regression)
     if target.outputs > 1:
         offered["outputs"] = target.outputs
     return spec.build(Classifier, shape=shape, **offered)
@@ -42,7 +42,7 @@ class NetworkPerClass(Classifier):
         self, shape: Sequence[int], classifier: dict[str, Any], outputs: int, numeric: bool = False
     ) -> None:
         super().__init__(shape)
-        spec, self.numeric = Spec.from_plain(classifier), numeric
+        spec, self.numeric = Spec.from_dict(classifier), numeric
         self.each: Any = nn.ModuleList(spec.build(Classifier, shape=shape) for _ in range(outputs))
 
     def forward(self, examples: Tensor) -> Tensor:

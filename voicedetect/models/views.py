@@ -5,6 +5,7 @@ from typing import ClassVar
 import torch
 from torch import Tensor
 
+from voicedetect.components import Component
 from voicedetect.errors import require, require_between
 from voicedetect.frontends.base import FrontEnd, Output
 from voicedetect.frontends.batching import (
@@ -15,10 +16,9 @@ from voicedetect.frontends.batching import (
     repeated_to,
     to_device,
 )
-from voicedetect.parts import Part
 
 
-class View(Part):
+class View(Component):
     """The base class of views. A subclass sets `accepts` and implements `forward`."""
 
     accepts: ClassVar[tuple[Output, ...]]

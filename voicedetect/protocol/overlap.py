@@ -10,7 +10,7 @@ from voicedetect.audio.copies import resembles_any
 from voicedetect.audio.excerpts import anonymous, overlapping_pairs
 from voicedetect.corpora.speaker_ids import canonical_id
 from voicedetect.errors import UserError, require
-from voicedetect.storage.digests import fingerprint
+from voicedetect.storage.digests import digest_of
 
 Digests = dict[str, Any]
 
@@ -23,7 +23,7 @@ class Overlap:
 
 def audio_digests(table: pd.DataFrame, identity: str | None) -> Digests:
     """Fit to share: they tell something only to whoever has the recordings."""
-    salt = fingerprint(sorted(table["digest"]))
+    salt = digest_of(sorted(table["digest"]))
     audio = sorted(set(_salted(salt, "audio", table["digest"].tolist())))
     likenesses = {
         "speckles": sorted(table["speckle"]),
@@ -133,4 +133,4 @@ def _by_id(table: pd.DataFrame, salt: str) -> dict[str, list[str]]:
 
 
 def _salted(salt: str, kind: str, values: Sequence[object]) -> list[str]:
-    return [fingerprint(salt, kind, value)[:16] for value in values]
+    return [digest_of(salt, kind, value)[:16] for value in values]

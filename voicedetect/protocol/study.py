@@ -16,7 +16,7 @@ from voicedetect.errors import require, require_between, require_count, some_of
 from voicedetect.protocol import cohorts, folds
 from voicedetect.protocol.targets.base import Target
 from voicedetect.protocol.visits import visit_numbers
-from voicedetect.storage.digests import fingerprint
+from voicedetect.storage.digests import digest_of
 
 BY_SITE = "site"
 _FEWEST_FOR_A_TASK, _FEWEST_OF_A_CLASS = 20, 5
@@ -103,7 +103,7 @@ def _digest(table: pd.DataFrame, target: Target) -> str:
     columns += target.label_columns[1:]
     names = [PurePath(path).name for path in table["path"]]
     asked = [target.column, target.classes] if target.column else []
-    return fingerprint(table.filter(columns).to_dict("list"), names, *asked)
+    return digest_of(table.filter(columns).to_dict("list"), names, *asked)
 
 
 def counts(table: pd.DataFrame, target: Target) -> dict[str, dict[str, int]]:
@@ -156,7 +156,7 @@ def design_study(corpus: Corpus, target: Target, protocol: Protocol) -> Study:
     return replace(
         study,
         pooled=study.pooled or bool(target.column and by_fold.nunique().min() < needed),
-        family=fingerprint(_digest(corpus.table, target), asdict(replace(protocol, split_seed=0))),
+        family=digest_of(_digest(corpus.table, target), asdict(replace(protocol, split_seed=0))),
     )
 
 

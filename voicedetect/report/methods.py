@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from voicedetect.parts.stored import flatten, without_local_paths
+from voicedetect.components.settings import flatten, without_local_paths
 from voicedetect.results import wording
 from voicedetect.results.intervals import RESAMPLES
 from voicedetect.results.numbers import spoken

@@ -13,7 +13,7 @@ from voicedetect.report.templates import render
 from voicedetect.results import numbers, wording
 from voicedetect.results.by_class import confusion
 from voicedetect.results.summary import REPORT_MARK, Summary
-from voicedetect.storage.owned import require_replaceable, write_owned
+from voicedetect.storage.files import require_replaceable, write_owned
 from voicedetect.storage.spreadsheet import write_csv
 
 _MOST_AGREEMENT_CHARTS = 3

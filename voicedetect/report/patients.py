@@ -18,7 +18,7 @@ from voicedetect.results import numbers, wording
 from voicedetect.runtime.card import ModelCard
 from voicedetect.runtime.detector import Detector, Prediction
 from voicedetect.runtime.visits import predictions_table
-from voicedetect.storage.owned import write_owned
+from voicedetect.storage.files import write_owned
 
 DPI = 100
 

@@ -9,12 +9,12 @@ from typing import Any
 import pandas as pd
 import yaml
 
+from voicedetect.components.settings import settings_from_format_1
 from voicedetect.errors import UserError, require
-from voicedetect.parts.stored import settings_from_format_1
 from voicedetect.protocol.targets.base import Target
 from voicedetect.protocol.visits import TaskFusion, decide_visits
-from voicedetect.storage.digests import fingerprint
-from voicedetect.storage.owned import is_ours, require_replaceable, write_owned
+from voicedetect.storage.digests import digest_of
+from voicedetect.storage.files import is_ours, require_replaceable, write_owned
 from voicedetect.storage.spreadsheet import csv_bytes, read_csv
 
 FORMAT = "voicedetect-results"
@@ -60,7 +60,7 @@ def write_result(
     checksums = {name: _checksum(content) for name, content in files.items()}
     stamped = {"format": FORMAT, "format_version": FORMAT_VERSION, **record, "checksums": checksums}
     files["config.yaml"] = yaml.safe_dump(dict(config), sort_keys=False).encode()
-    stamped["seal"] = fingerprint(json.loads(json.dumps(stamped)))
+    stamped["seal"] = digest_of(json.loads(json.dumps(stamped)))
     files[RECORD] = json.dumps(stamped, indent=1, allow_nan=False).encode()
     for name, content in files.items():
         write_owned(folder / name, content)
@@ -99,7 +99,7 @@ def read_record(folder: Path) -> dict[str, Any]:
         record["format_version"] <= FORMAT_VERSION,
         f"{folder} was written by a newer voicedetect. Upgrade, or use another folder.",
     )
-    if record["format_version"] > 1 and record.pop("seal", None) != fingerprint(record):
+    if record["format_version"] > 1 and record.pop("seal", None) != digest_of(record):
         raise Damaged(folder / RECORD)
     for older in range(record["format_version"], FORMAT_VERSION):
         record = MIGRATIONS[older](record)

@@ -10,12 +10,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from voicedetect.parts import Spec
+from voicedetect.components import Spec
 from voicedetect.protocol.targets.base import Target
 from voicedetect.results.files import RECORD, read_record, read_table
 from voicedetect.results.names import readable_names
 from voicedetect.results.system_result import CONTROL_PREFIX, SystemResult, merge_runs
-from voicedetect.storage.digests import fingerprint
+from voicedetect.storage.digests import digest_of
 
 _TABLES = {False: ("predictions", "controls"), True: ("visits", "visit_controls")}
 _Folds = dict[int, tuple[Path, dict[str, Any]]]  # each fold's folder and record
@@ -61,7 +61,7 @@ def load_results(*outs: Path, only: Container[str] | None = None) -> list[StudyR
 
 
 def _target(systems: _Study) -> Target:
-    return Spec.from_plain(_first(systems)["settings"]["target"]).build(Target)
+    return Spec.from_dict(_first(systems)["settings"]["target"]).build(Target)
 
 
 def holds_results(out: Path) -> bool:
@@ -116,7 +116,7 @@ def _study(studies: list[_Study], rating: int, by_visit: bool) -> StudyResults:
         scheme = re.sub(r"split seed \d+", f"under {len(accounts)} split seeds", account["scheme"])
         account = account | {"scheme": scheme}
     if target is not whole:
-        names = {key: fingerprint(account[key], target.column) for key in ("id", "family")}
+        names = {key: digest_of(account[key], target.column) for key in ("id", "family")}
         account = account | names | {"column": target.column}
     return StudyResults(account, {own["id"] for own in accounts}, target, systems, controls)
 

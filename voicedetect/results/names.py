@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from voicedetect.parts.stored import flatten, without_local_paths
+from voicedetect.components.settings import flatten, without_local_paths
 
 _UNITS = {"ms": "ms", "s": "s", "hz": "Hz", "db": "dB", "kbps": "kb/s"}
 _UNSPOKEN = ("feature", "model", "parts", "view", "classifier", "fit", "audio", "trainer")

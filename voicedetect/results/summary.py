@@ -17,7 +17,7 @@ from voicedetect.results.folder import StudyResults, load_results
 from voicedetect.results.intervals import bootstrap
 from voicedetect.results.subgroups import subgroups
 from voicedetect.results.system_result import SystemResult
-from voicedetect.storage.owned import is_written, require_replaceable, retire, write_owned
+from voicedetect.storage.files import is_written, require_replaceable, retire, write_owned
 from voicedetect.storage.spreadsheet import csv_bytes
 
 log = logging.getLogger(__name__)

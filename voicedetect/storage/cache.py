@@ -12,7 +12,7 @@ import numpy as np
 from platformdirs import user_cache_path
 
 from voicedetect.errors import require_between
-from voicedetect.storage.atomic import atomic_file
+from voicedetect.storage.files import atomic_file
 
 DEFAULT_LIMIT_GB = 20.0
 SUBFOLDERS = {

@@ -4,6 +4,6 @@ import hashlib
 import json
 
 
-def fingerprint(*values: object) -> str:
+def digest_of(*values: object) -> str:
     """A digest of plain values that does not depend on the order of dictionary keys."""
     return hashlib.sha256(json.dumps(values, sort_keys=True).encode()).hexdigest()[:32]

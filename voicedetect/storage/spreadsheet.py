@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from voicedetect.storage.csv_cells import as_text, from_text
-from voicedetect.storage.owned import write_owned
+from voicedetect.storage.files import write_owned
 
 
 def csv_bytes(table: pd.DataFrame) -> bytes:

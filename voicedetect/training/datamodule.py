@@ -12,9 +12,9 @@ from torch.utils.data import DataLoader, Dataset, DistributedSampler
 
 from voicedetect.audio.augment import Augmentation
 from voicedetect.audio.effects import Augmented, Effect
-from voicedetect.parts import describe
+from voicedetect.components import describe
 from voicedetect.protocol.folds import Split
-from voicedetect.storage.digests import fingerprint
+from voicedetect.storage.digests import digest_of
 from voicedetect.training.crops import Crops, augment
 from voicedetect.training.features import Batch, Clip, ExampleMemory, Extractor
 
@@ -118,10 +118,8 @@ class VoiceDataModule(LightningDataModule):
         """In an order that differs between jobs, which then fill a cold cache for each other."""
         assert self.trainer is not None
         batches = self._by_length(self._training(epoch=0))
-        job = [describe(self.extractor.network.classifier).plain(), self.trainer.global_rank]
-        random.Random(fingerprint(job, self.split.train["digest"].tolist())).shuffle(
-            batches.batches
-        )
+        job = [describe(self.extractor.network.classifier).to_dict(), self.trainer.global_rank]
+        random.Random(digest_of(job, self.split.train["digest"].tolist())).shuffle(batches.batches)
         # Its own generator, so that this pass draws none of the fit's random numbers.
         return DataLoader(batches, None, collate_fn=_as_is, generator=torch.Generator())
 

@@ -16,13 +16,13 @@ from voicedetect.audio import RATE, store
 from voicedetect.audio.effects import Augmented, Effect
 from voicedetect.audio.prepare import Preparation
 from voicedetect.audio.workers import in_workers
+from voicedetect.components import describe
+from voicedetect.components.code import code_digest, has_source
 from voicedetect.frontends.base import FrontEnd, Output
 from voicedetect.frontends.batching import in_batches, to_device, to_host
-from voicedetect.parts import describe
-from voicedetect.parts.code import code_digest, has_source
 from voicedetect.runtime.model import TaskModel, chunks
 from voicedetect.storage.cache import Cache, read_arrays, write_arrays
-from voicedetect.storage.digests import fingerprint
+from voicedetect.storage.digests import digest_of
 
 _CPU_BYTES = 512 * 2**20
 _GPU_SHARE = 0.1  # of its memory, as other jobs may use it too
@@ -140,8 +140,13 @@ class FeatureFiles:
     def __init__(
         self, cache: Cache, frontend: FrontEnd, preparation: Preparation, device_type: str
     ) -> None:
-        made_by = [describe(frontend).plain(), provenance(frontend), store.VERSION, store.DECODERS]
-        self.key = fingerprint(made_by, asdict(preparation), device_type)
+        made_by = [
+            describe(frontend).to_dict(),
+            provenance(frontend),
+            store.VERSION,
+            store.DECODERS,
+        ]
+        self.key = digest_of(made_by, asdict(preparation), device_type)
         self.folder: Path | None = None
         is_playable = frontend.audible or frontend.output is Output.SAMPLES
         is_known = all(has_source(type(module)) for module in _nested(frontend))
@@ -184,8 +189,8 @@ class Extractor:
             for piece in frontend.pieces()
         ]
         self.memory = None if frontend.learns else memory
-        cut_by = [describe(view).plain(), code_digest(type(view))]
-        self.key = fingerprint([files.key for _, files in self.files], cut_by)
+        cut_by = [describe(view).to_dict(), code_digest(type(view))]
+        self.key = digest_of([files.key for _, files in self.files], cut_by)
 
     def needs_waveform(self, clip: Clip) -> bool:
         if self.memory is not None and (self.key, *clip.key) in self.memory:

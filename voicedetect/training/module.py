@@ -9,8 +9,8 @@ from torch import Tensor, nn
 from torchmetrics import MeanAbsoluteError, MetricCollection, PearsonCorrCoef
 from torchmetrics import classification as tm
 
+from voicedetect.components import Component
 from voicedetect.frontends.batching import to_host
-from voicedetect.parts import Part
 from voicedetect.protocol.targets.base import Decision, Target
 from voicedetect.training.features import Batch, Extractor
 
@@ -91,7 +91,7 @@ class DetectorModule(LightningModule):
             collection.update(answers[kind].to(truth.device), truth)
 
 
-class Fit(Part, DetectorModule):
+class Fit(Component, DetectorModule):
     """Fits the network that it is attached to. Subclasses take the keys of `model.fit`."""
 
     batch_size: int | None = None  # None for the whole training set at once

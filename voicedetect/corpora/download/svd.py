@@ -14,7 +14,7 @@ from voicedetect.corpora.download.unpacking import unpack
 from voicedetect.corpora.sheets import plain
 from voicedetect.corpora.svd import SPEECH_FILE, TABLE_FILE
 from voicedetect.errors import UserError, require
-from voicedetect.storage.atomic import atomic_file
+from voicedetect.storage.files import atomic_file
 
 log = logging.getLogger(__name__)
 

@@ -8,7 +8,7 @@ from pathlib import Path, PurePosixPath
 
 from voicedetect.errors import UserError
 from voicedetect.progress import progress
-from voicedetect.storage.atomic import atomic_file
+from voicedetect.storage.files import atomic_file
 
 
 def unpack(archive: Path, destination: Callable[[str], Path | None]) -> list[Path]:

@@ -7,7 +7,7 @@ from pathlib import Path
 from voicedetect.corpora.download.transfer import fetch_file
 from voicedetect.corpora.download.unpacking import unpack
 from voicedetect.errors import require, some_of
-from voicedetect.storage.owned import retire
+from voicedetect.storage.files import retire
 
 URL = "https://physionet.org/content/voiced/get-zip/1.0.0/"
 CREDIT = (

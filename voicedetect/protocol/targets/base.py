@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
 
+from voicedetect.components import Component
 from voicedetect.errors import require
-from voicedetect.parts import Part
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -34,7 +34,7 @@ class Decision(NamedTuple):
     details: dict[str, float]  # the target's `detail_columns`
 
 
-class Target(Part):
+class Target(Component):
     """What a detector predicts. Decisions are in NumPy; losses use only a tensor's own methods."""
 
     kind: ClassVar[Literal["binary", "multiclass", "regression"]]  # as torchmetrics names them

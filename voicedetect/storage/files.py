@@ -1,13 +1,44 @@
-"""Writes into users' folders, which replace only what we wrote and nobody has changed since."""
+"""Writes that are whole or absent, and that replace only what we wrote and nobody has edited."""
 
 import hashlib
 import os
+import shutil
 import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
 
 from voicedetect.errors import UserError, require
-from voicedetect.storage.atomic import atomic_file
+
+
+@contextmanager
+def atomic_file(path: Path) -> Iterator[Path]:
+    """Yields a scratch path that replaces `path` if the block succeeds."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    scratch = path.with_name(f".{uuid.uuid4().hex}.partial")
+    try:
+        yield scratch
+        scratch.replace(path)
+    finally:
+        scratch.unlink(missing_ok=True)
+
+
+@contextmanager
+def atomic_folder(path: Path) -> Iterator[Path]:
+    """A scratch folder that becomes `path`, which must not exist. The caller locks it."""
+    scratch = path.with_name(f".{path.name}.partial")
+    shutil.rmtree(scratch, ignore_errors=True)
+    scratch.mkdir(parents=True)
+    try:
+        yield scratch
+        for file in scratch.iterdir():
+            with file.open("r+b") as stream:
+                os.fsync(stream.fileno())
+        scratch.rename(path)
+    finally:
+        shutil.rmtree(scratch, ignore_errors=True)
+
 
 _LEDGER = ".voicedetect"  # a line for each file that was ever written in its folder
 

@@ -6,7 +6,7 @@ import uuid
 from pathlib import Path
 from weakref import WeakKeyDictionary
 
-from voicedetect.storage.digests import fingerprint
+from voicedetect.storage.digests import digest_of
 
 _LIBRARIES = ("builtins", "abc", "torch", "pytorch_lightning", "lightning_fabric", "voicedetect")
 _NO_SOURCE = "no source "
@@ -20,7 +20,7 @@ def code_digest(kind: type) -> str | None:
     inside a function depends on more than a file, so each definition of it gets a random digest.
     """
     sources = [_source(base) for base in kind.__mro__ if _is_users(base)]
-    return fingerprint(sources) if sources else None
+    return digest_of(sources) if sources else None
 
 
 def has_source(kind: type) -> bool:
@@ -37,7 +37,7 @@ def _source(kind: type) -> str:
         module = sys.modules.get(kind.__module__)
         file = getattr(module, "__file__", None) and inspect.getsourcefile(kind)
         if file and Path(file).is_file() and "<locals>" not in kind.__qualname__:
-            _sources[kind] = fingerprint(kind.__qualname__, Path(file).read_bytes().hex())
+            _sources[kind] = digest_of(kind.__qualname__, Path(file).read_bytes().hex())
         else:
             _sources[kind] = _NO_SOURCE + uuid.uuid4().hex
     return _sources[kind]

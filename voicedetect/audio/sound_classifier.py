@@ -1,7 +1,7 @@
 """Whether a sound is a voice, and whether it is a held vowel or speech.
 
 A small network on statistics of the band under 3.8 kHz, so that it serves any sample rate.
-`python -m benchmarks.fit_listener` fits it, and tests it on other speakers and sounds.
+`python -m benchmarks.fit_sound_classifier` fits it, and tests it on other speakers and sounds.
 """
 
 import json
@@ -13,7 +13,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from voicedetect.audio import RATE
 
-WEIGHTS = Path(__file__).with_name("listener.json")
+WEIGHTS = Path(__file__).with_name("sound_classifier.json")
 _WINDOW, _HOP, _FFT = 640, 160, 1024
 _TOP_BIN = 3800 * _FFT // RATE
 _LAGS = slice(

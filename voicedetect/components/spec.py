@@ -8,8 +8,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Self
 
+from voicedetect.components.registry import BUILT_IN, Component, find, name_of, path_of
 from voicedetect.errors import UserError, require
-from voicedetect.parts.registry import BUILT_IN, Part, find, name_of, path_of
 
 
 @dataclass(frozen=True)
@@ -30,10 +30,10 @@ class Spec:
             ) from error
 
     @classmethod
-    def from_plain(cls, plain: Mapping[str, Any]) -> Self:
+    def from_dict(cls, plain: Mapping[str, Any]) -> Self:
         return cls.of(str(plain["part"]), {k: v for k, v in plain.items() if k != "part"})
 
-    def plain(self) -> dict[str, Any]:
+    def to_dict(self) -> dict[str, Any]:
         return {"part": self.part, **self.settings}
 
     def without(self, *keys: str) -> Self:
@@ -64,7 +64,7 @@ class Spec:
         return copy.deepcopy(part) if is_users and any(True for _ in part.parameters()) else part
 
 
-def describe(part: Part) -> Spec:
+def describe(part: Component) -> Spec:
     """The inverse of `Spec.build`, with every default written out."""
     signature = inspect.signature(type(part).__init__)
     arguments, keywords = part._arguments

@@ -7,8 +7,8 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any, Self
 
+from voicedetect.components.code import code_digest
 from voicedetect.errors import UserError
-from voicedetect.parts.code import code_digest
 
 ENTRY_POINTS = "voicedetect.parts"
 
@@ -54,7 +54,7 @@ _NAMES = {path: name for name, path in BUILT_IN.items()}
 _imported: dict[str, type] = {}
 
 
-class Part:
+class Component:
     """Importing a subclass registers it. An instance remembers the arguments that made it."""
 
     _arguments: tuple[tuple[Any, ...], dict[str, Any]]

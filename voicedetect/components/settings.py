@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from functools import reduce
 from typing import Any
 
-from voicedetect.parts.registry import name_of
+from voicedetect.components.registry import name_of
 
 _PHONEMES = re.compile(r"/[^/\\]+/(?: .*)?")  # such as "/a/" or "/a/ + /i/"
 

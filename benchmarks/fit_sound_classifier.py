@@ -1,4 +1,4 @@
-"""python -m benchmarks.fit_listener DATA [--detector CHECKPOINT] [--write]
+"""python -m benchmarks.fit_sound_classifier DATA [--detector CHECKPOINT] [--write]
 
 Fits the network of voicedetect/audio/listener.py, and first tests it on speakers and on kinds of
 sound that are left out in turn. DATA has svd, svd-downloads, pvqd, voiced, sounds and cohorts.
@@ -137,7 +137,7 @@ def refused(detector: Detector, tested: pd.DataFrame) -> list[bool]:
     """By all of a detector's checks, with the networks that have not met each recording."""
     measured = (SignalStats.measure(trimmed(decode(Path(path)).samples)) for path in tested["path"])
     return [
-        detector.objection(replace(facts, voice=row.voice, speech=row.speech)) is not None
+        detector.rejection(replace(facts, voice=row.voice, speech=row.speech)) is not None
         for facts, row in zip(measured, tested.itertuples(), strict=True)
     ]
 
