@@ -8,8 +8,8 @@ import soxr
 from scipy.signal import butter, fftconvolve, sosfilt
 
 from voicedetect.audio import RATE
+from voicedetect.audio.augment import encode
 from voicedetect.audio.decode import decode
-from voicedetect.audio.lossy import encode
 from voicedetect.audio.prepare import trimmed
 
 Degradation = Callable[[np.ndarray, np.random.Generator], bytes]

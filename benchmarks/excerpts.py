@@ -10,7 +10,7 @@ from pathlib import Path
 from benchmarks.degradations import saved
 from voicedetect.audio import RATE
 from voicedetect.audio.decode import decode
-from voicedetect.audio.excerpts import landmarks, overlapping_pairs
+from voicedetect.audio.duplicates import landmarks, overlapping_pairs
 from voicedetect.audio.files import scan
 
 _FORMATS = {

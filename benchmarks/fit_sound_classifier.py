@@ -1,6 +1,6 @@
 """python -m benchmarks.fit_sound_classifier DATA [--detector CHECKPOINT] [--write]
 
-Fits the network of voicedetect/audio/listener.py, and first tests it on speakers and on kinds of
+Fits the network of voicedetect/audio/sound_classifier.py, and first tests it on speakers and on kinds of
 sound that are left out in turn. DATA has svd, svd-downloads, pvqd, voiced, sounds and cohorts.
 The speakers of cohorts/phrase-balanced.csv are never fitted to, as the checks are measured on them.
 """
@@ -22,12 +22,12 @@ from sklearn.preprocessing import StandardScaler
 
 from benchmarks.other_sounds import excerpt, synthetic_sound, varied, whispered
 from voicedetect import Detector
-from voicedetect.audio import listener
+from voicedetect.audio import sound_classifier
 from voicedetect.audio.decode import decode
 from voicedetect.audio.prepare import check_usable, trimmed
 from voicedetect.audio.stats import SignalStats
+from voicedetect.corpora.demo import Voice, speak
 from voicedetect.corpora.svd import SVD
-from voicedetect.corpora.synthesiser import Voice, speak
 from voicedetect.errors import UnusableAudio
 from voicedetect.runtime.limits import NOT_A_VOICE
 from voicedetect.storage.cache import Cache
@@ -100,7 +100,7 @@ def described(data: Path) -> tuple[pd.DataFrame, np.ndarray]:
     for row, samples in sounds(data, np.random.default_rng(0)):
         with suppress(UnusableAudio):
             check_usable(samples)
-            features.append(listener.describe_sound(trimmed(samples)))
+            features.append(sound_classifier.describe_sound(trimmed(samples)))
             rows.append(row)
     return pd.DataFrame(rows), np.stack(features)
 
@@ -135,10 +135,11 @@ def fit_both(table: pd.DataFrame, features: np.ndarray) -> dict[str, list]:
 
 def refused(detector: Detector, tested: pd.DataFrame) -> list[bool]:
     """By all of a detector's checks, with the networks that have not met each recording."""
+    (model,) = detector.models.values()
     measured = (SignalStats.measure(trimmed(decode(Path(path)).samples)) for path in tested["path"])
     return [
-        detector.rejection(replace(facts, voice=row.voice, speech=row.speech)) is not None
-        for facts, row in zip(measured, tested.itertuples(), strict=True)
+        model.rejection(replace(stats, voice=row.voice, speech=row.speech)) is not None
+        for stats, row in zip(measured, tested.itertuples(), strict=True)
     ]
 
 
@@ -147,7 +148,7 @@ def main(table: pd.DataFrame, features: np.ndarray, checkpoint: Path | None, wri
         held, seen = table["group"] == group, ~table["group"].isin([group, _NEVER_FITTED])
         networks = fit_both(table[seen], features[seen])
         for name, layers in networks.items():
-            table.loc[held, name] = 1 / (1 + np.exp(-listener.log_odds(features[held], layers)))
+            table.loc[held, name] = 1 / (1 + np.exp(-sound_classifier.log_odds(features[held], layers)))
     tested = table[~table["altered"]]
     calls = pd.DataFrame(
         {"no voice, %": tested["voice"] < NOT_A_VOICE, "speech, %": tested["speech"] > 0.5}
@@ -157,7 +158,7 @@ def main(table: pd.DataFrame, features: np.ndarray, checkpoint: Path | None, wri
     by_source = calls.groupby([tested["kind"], tested["source"]])
     print((100 * by_source.mean()).round(1).assign(recordings=by_source.size()))
     if write:
-        listener.WEIGHTS.write_text(json.dumps(networks, separators=(",", ":")) + "\n")
+        sound_classifier.WEIGHTS.write_text(json.dumps(networks, separators=(",", ":")) + "\n")
 
 
 if __name__ == "__main__":

@@ -10,8 +10,8 @@ import soxr
 from benchmarks.timing import VOICEDETECT, Bench, process
 from voicedetect import Scattering
 from voicedetect.audio import RATE
-from voicedetect.audio.blocks import MAX_SECONDS
 from voicedetect.audio.decode import decode
+from voicedetect.audio.signals import MAX_SECONDS
 from voicedetect.experiment.compose import shipped
 
 # A fixed number of iterations, so that both sizes do the same work per frame.

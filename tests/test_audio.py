@@ -10,11 +10,10 @@ from helpers import samples_of, write_audio
 from hypothesis import given
 from hypothesis import strategies as st
 
-from voicedetect.audio import blocks, prepare
-from voicedetect.audio.augment import Augmentation
-from voicedetect.audio.copies import copy_groups, signature
+from voicedetect.audio import prepare, signals
+from voicedetect.audio.augment import Augmentation, encode_mp3, mp3_round_trip
 from voicedetect.audio.decode import decode, from_array
-from voicedetect.audio.lossy import encode_mp3, mp3_round_trip
+from voicedetect.audio.duplicates import copy_groups, signature
 from voicedetect.audio.prepare import Preparation, check_usable, level_dbfs
 from voicedetect.errors import UnusableAudio
 
@@ -116,7 +115,7 @@ def test_a_truncated_file_is_refused(tmp_path, voice, name, codec):
 
 
 def test_a_recording_past_the_limit_is_refused(tmp_path, voice, monkeypatch):
-    monkeypatch.setattr(blocks, "MAX_SECONDS", 0.5)
+    monkeypatch.setattr(signals, "MAX_SECONDS", 0.5)
     with pytest.raises(UnusableAudio, match="longer than the limit"):
         decode(write_audio(tmp_path / "a.wav", voice))
 

@@ -7,16 +7,14 @@ import numpy as np
 import pandas as pd
 import pytest
 import soxr
-from helpers import ROOT, predictions_in, samples_of, write_manifest
+from helpers import only_model, ROOT, predictions_in, samples_of, write_manifest
 from hypothesis import given
 from hypothesis import strategies as st
 
 import voicedetect as vd
-from voicedetect.audio.conditions import measure_channel
-from voicedetect.audio.filters import low_pass
-from voicedetect.audio.prepare import Preparation, sound_span, trimmed
-from voicedetect.audio.sound_classifier import listen
-from voicedetect.audio.stats import SignalStats
+from voicedetect.audio.prepare import Preparation, low_pass, sound_span, trimmed
+from voicedetect.audio.sound_classifier import classify_sound
+from voicedetect.audio.stats import SignalStats, measure_channel
 from voicedetect.corpora.demo import Demo
 from voicedetect.runtime.limits import Limits
 from voicedetect.storage.cache import Cache
@@ -37,11 +35,11 @@ def real(shared):
     return vd.fit(table[:300], **SYSTEM, settings={"cohort": "all"}), list(table["path"][300:])
 
 
-def statuses(detector, paths, change, tmp_path):
+def codes(detector, paths, change, tmp_path):
     random = np.random.default_rng(0)
     for number, path in enumerate(paths):
         (tmp_path / f"{number}.wav").write_bytes(change(samples_of(path), random))
-    return pd.Series([result.status for result in detector.predict(tmp_path)])
+    return pd.Series([result.code for result in detector.predict(tmp_path)])
 
 
 @pytest.mark.parametrize(
@@ -49,19 +47,17 @@ def statuses(detector, paths, change, tmp_path):
     [
         *((name, "ok") for name in [*HARMLESS, "AAC at 64 kb/s"]),
         *(
-            (name, "too noisy")
+            (name, "too_noisy")
             for name in ("Pink noise at 30 dB", "Pink noise at 15 dB", "A quiet room")
         ),
         ("Telephone band, saved at 44.1 kHz", "narrowband"),
         ("Clipped at eight times full scale", "clipped"),
-        ("Opus at 10 kb/s", "too compressed"),
+        ("Opus at 10 kb/s", "too_compressed"),
         ("MP3 at 16 kb/s", "narrowband"),
     ],
 )
 def test_each_change_gets_its_reason(real, tmp_path, change, reason):
-    assert (
-        statuses(*real, (HARMLESS | HARMFUL)[change], tmp_path).str.startswith(reason).mean() >= 0.8
-    )
+    assert codes(*real, (HARMLESS | HARMFUL)[change], tmp_path).eq(reason).mean() >= 0.8
 
 
 def test_other_sounds_and_tasks_get_no_score(real, shared):
@@ -79,7 +75,8 @@ def test_other_sounds_and_tasks_get_no_score(real, shared):
 
 def test_the_sickest_voices_are_voices(shared):
     severe = pd.read_csv(shared / "pvqd/pvqd.csv").query("severity >= 60")["path"]
-    assert min(listen(trimmed(samples_of(shared / "pvqd" / path)))[0] for path in severe) > 0.5
+    voices = [trimmed(samples_of(shared / "pvqd" / path)) for path in severe]
+    assert min(classify_sound(voice)[0] for voice in voices) > 0.5
 
 
 def test_tones_and_noise_get_no_score_unless_asked(checkpoint, run, tmp_path):
@@ -89,7 +86,7 @@ def test_tones_and_noise_get_no_score_unless_asked(checkpoint, run, tmp_path):
         0.1 * np.random.default_rng(0).normal(size=24000),
     ]
     assert all(
-        result.status.startswith("not a voice") for result in detector.predict(sounds, 16000)
+        result.code == "not_a_voice" for result in detector.predict(sounds, 16000)
     )
     (tmp_path / "tone.wav").write_bytes(HARMLESS["Unchanged"](sounds[0], None))
     row = pd.read_csv(io.StringIO(run("predict", checkpoint, tmp_path, "--unchecked").out)).iloc[0]
@@ -106,8 +103,8 @@ def test_a_format_1_checkpoint_gets_the_checks_that_need_nothing_stored(shared, 
         ("MP3 at 16 kb/s", "narrowband"),
         ("Clipped at eight times full scale", "clipped"),
     ):
-        assert statuses(detector, paths, HARMFUL[change], tmp_path)[0].startswith(reason)
-    assert detector.predict(shared / "sounds/rain")[0].status.startswith("not a voice")
+        assert codes(detector, paths, HARMFUL[change], tmp_path)[0] == reason
+    assert detector.predict(shared / "sounds/rain")[0].code == "not_a_voice"
 
 
 @pytest.mark.parametrize("cutoff_hz", [2500, 3400, 5000])
@@ -139,9 +136,9 @@ def test_a_fading_vowel_is_no_room():
 @pytest.mark.parametrize("count", [8, 40])
 def test_few_training_recordings_make_wide_limits(count):
     paths = Demo(speakers=100).read(Cache()).table["path"]
-    facts = [SignalStats.measure(trimmed(samples_of(path))) for path in paths]
-    limits = Limits.around(facts[:count], count, 8000)
-    assert sum(limits.rejection(own, 8000) is not None for own in facts[40:]) <= 3
+    measured = [SignalStats.measure(trimmed(samples_of(path))) for path in paths]
+    limits = Limits.around(measured[:count], count, 8000)
+    assert sum(limits.rejection(own, 8000) is not None for own in measured[40:]) <= 3
 
 
 def test_a_detector_accepts_what_it_was_shown_to_withstand(tmp_path):
@@ -153,7 +150,7 @@ def test_a_detector_accepts_what_it_was_shown_to_withstand(tmp_path):
         vd.fit(table[:64], settings=settings | {"try_degradations": t}) for t in (None, False)
     )
     assert any(name.startswith("MP3") for name in tried.card["withstands"])
-    assert tried.limits.kbps < 24 < untried.limits.kbps
+    assert only_model(tried).limits.kbps < 24 < only_model(untried).limits.kbps
 
 
 def test_a_detector_still_refuses_what_changes_its_decisions():
@@ -162,7 +159,7 @@ def test_a_detector_still_refuses_what_changes_its_decisions():
     detector = vd.fit(table, feature="quality", settings={"try_degradations": True})
     assert detector.card["decisions_changed_by"]["noise at 20 dB"] > 0.25
     noisy = with_noise(samples_of(table["path"][0]), 15, np.random.default_rng(0), slope=0)
-    assert detector.predict(noisy, 16000)[0].status.startswith("too noisy")
+    assert detector.predict(noisy, 16000)[0].code == "too_noisy"
 
 
 def test_tests_score_everything_and_count_what_predict_would_refuse(
@@ -204,10 +201,10 @@ def sentences(shared):
     [
         ("Clipped, then filtered", "clipped"),
         ("A low-cut filter at 80 Hz", "ok"),
-        ("A fan at 20 dB", "too noisy"),
+        ("A fan at 20 dB", "too_noisy"),
         ("Two takes, 2 s apart", "ok"),
-        ("An echo 5 dB down", "too"),
-        ("The first 0.6 s", "too short"),
+        ("An echo 5 dB down", "too_much_echo"),
+        ("The first 0.6 s", "too_short"),
         ("A knock 1 s before", "ok"),
     ],
 )
@@ -215,8 +212,9 @@ def test_everyday_mishaps_get_their_reason(sentences, tmp_path, change, reason):
     (limits, sounds), file, given = sentences, tmp_path / "changed.wav", []
     for sound in sounds:
         file.write_bytes((HARMFUL | HARMLESS)[change](sound, np.random.default_rng(0)))
-        given.append(limits.rejection(SignalStats.measure(trimmed(samples_of(file))), 8000) or "ok")
-    assert sum(status.startswith(reason) for status in given) >= 9, given
+        refusal = limits.rejection(SignalStats.measure(trimmed(samples_of(file))), 8000)
+        given.append(refusal.code if refusal else "ok")
+    assert given.count(reason) >= 9, given
 
 
 def test_noise_under_a_held_vowel_is_not_taken_for_breath(shared):
@@ -252,19 +250,19 @@ def test_a_long_pause_is_shortened(voices, gap):
 
 
 def test_an_aphonic_voice_is_not_taken_for_a_noisy_room(shared):
-    def facts(visits):
+    def measured(visits):
         return [
             SignalStats.measure(trimmed(samples_of(shared / f"svd/{v}/vowels/{v}-a_n.flac")))
             for v in visits
         ]
 
     healthy = pd.read_csv(shared / "cohorts/a-balanced.csv").query("label == 'healthy'")["path"]
-    limits = Limits.around(facts(path.split("/")[2] for path in healthy[:100]), 100, 8000)
+    limits = Limits.around(measured(path.split("/")[2] for path in healthy[:100]), 100, 8000)
     rows = pd.read_csv(shared / "svd/voice_data.csv").query("SprecherID in (1412, 1364, 2396)")
     visits = [v for v in rows["AufnahmeID"] if (shared / f"svd/{v}/vowels").is_dir()]
-    aphonic = [own for own in facts(visits) if own.channel.aperiodic_db > -4]
+    aphonic = [own for own in measured(visits) if own.channel.aperiodic_db > -4]
     assert aphonic
-    assert not any("noisy" in (limits.rejection(own, 8000) or "") for own in aphonic)
+    assert not any("too_noisy" in (limits.rejection(stats, 8000) or ()) for stats in aphonic)
 
 
 @pytest.mark.parametrize("stray", ["breath", "beep", "louder room"])

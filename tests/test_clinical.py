@@ -12,8 +12,8 @@ from helpers import samples_of
 from scipy.signal import lfilter
 
 import voicedetect as vd
+from voicedetect.audio.augment import round_trip
 from voicedetect.audio.decode import decode
-from voicedetect.audio.lossy import round_trip
 from voicedetect.clinical import praat
 from voicedetect.clinical.avqi import crossing_rate
 from voicedetect.clinical.praat import MEASURES, cpps, sound_of
@@ -69,7 +69,7 @@ def test_known_values_on_synthetic_voices(measure):
 def test_measures_are_praats_own_at_the_files_rate(run, shared, tmp_path):
     stored = shared / "svd-downloads/zenodo/healthy.zip/1/vowels/1-a_n.nsp"
     soundfile.write(
-        file := tmp_path / "a.wav", decode(stored, own_rate=True).samples, 50000, "FLOAT"
+        file := tmp_path / "a.wav", decode(stored, keep_rate=True).samples, 50000, "FLOAT"
     )
     script = """
         sound = selected()

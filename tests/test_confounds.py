@@ -9,9 +9,9 @@ import soxr
 from helpers import predictions_in, samples_of, write_audio, write_manifest
 
 import voicedetect as vd
-from voicedetect.audio import peaks
-from voicedetect.audio.excerpts import landmarks, overlapping_pairs
-from voicedetect.audio.lossy import mp3_round_trip
+from voicedetect.audio import duplicates
+from voicedetect.audio.augment import mp3_round_trip
+from voicedetect.audio.duplicates import landmarks, overlapping_pairs
 from voicedetect.corpora.demo import Demo
 from voicedetect.models.base import Estimator
 from voicedetect.storage.cache import Cache
@@ -131,7 +131,7 @@ def test_real_excerpts_are_found_and_distinct_recordings_are_not(shared):
 
 def test_few_pairs_are_ever_compared(monkeypatch):
     compared, random = [], np.random.default_rng(0)
-    monkeypatch.setattr(peaks, "agree", lambda *pair: compared.append(1))
+    monkeypatch.setattr(duplicates, "_peaks_agree", lambda *pair: compared.append(1))
     places = np.cumsum(random.integers(241, 900, (5000, 30)), axis=1).tolist()
     overlapping_pairs([[own, ""] for own in places])
     assert 0 < len(compared) < 2000  # of 12 million

@@ -13,7 +13,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from voicedetect.corpora.download import transfer
+from voicedetect.corpora import download
 from voicedetect.corpora.svd import SVD
 from voicedetect.corpora.voiced import Voiced
 from voicedetect.storage.cache import Cache
@@ -52,7 +52,7 @@ class Handler(BaseHTTPRequestHandler):
 
 @pytest.fixture
 def server(monkeypatch):
-    monkeypatch.setattr(transfer, "PAUSE_SECONDS", 0)
+    monkeypatch.setattr(download, "PAUSE_SECONDS", 0)
     monkeypatch.setenv("NO_PROXY", "127.0.0.1")
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         server.files, server.faults, server.requests = {}, [], []
@@ -124,7 +124,7 @@ def test_a_faulty_connection_is_survived(run, server, record, tmp_path, faults):
 
 
 def test_a_server_that_asks_us_to_wait_is_heeded(run, server, record, tmp_path, monkeypatch):
-    monkeypatch.setattr(transfer, "time", SimpleNamespace(sleep=(pauses := []).append))
+    monkeypatch.setattr(download, "time", SimpleNamespace(sleep=(pauses := []).append))
     waits = ["7", formatdate(time.time() + 300, usegmt=True), "soon", "3600"]
     server.faults = [{"wait": wait} for wait in waits]
     assert "asks us to wait 60 minutes" in run("download", "svd", tmp_path, *record).err
@@ -132,7 +132,7 @@ def test_a_server_that_asks_us_to_wait_is_heeded(run, server, record, tmp_path, 
 
 
 def test_a_later_run_resumes(run, server, record, tmp_path):
-    server.faults = ["cut"] + ["busy"] * (transfer.ATTEMPTS - 1)
+    server.faults = ["cut"] + ["busy"] * (download.ATTEMPTS - 1)
     assert "again to resume" in run("download", "svd", tmp_path, *record).err
     server.requests.clear()
     assert run("download", "svd", tmp_path, *record).status == 0

@@ -1,6 +1,6 @@
 """Clipping and dropouts are found, and nothing else is taken for them."""
 
-from dataclasses import replace
+from dataclasses import asdict, replace
 
 import numpy as np
 import pytest
@@ -8,9 +8,8 @@ import soxr
 from helpers import samples_of
 
 import voicedetect as vd
-from voicedetect.audio.faults import MOST_CLIPPING, MOST_DROPOUTS, clipping, dropouts
 from voicedetect.audio.prepare import trimmed
-from voicedetect.audio.stats import SignalStats
+from voicedetect.audio.stats import MOST_CLIPPING, MOST_DROPOUTS, SignalStats, clipping, dropouts
 from voicedetect.corpora.demo import Demo
 from voicedetect.runtime.limits import Limits
 from voicedetect.storage.cache import Cache
@@ -85,13 +84,13 @@ def test_a_pure_falsetto_is_not_clipped():
 def test_predict_gives_no_score_with_dropouts(checkpoint, voices):
     detector, voice = vd.Detector.load(checkpoint), samples_of(voices["path"][20])
     whole, broken = detector.predict([voice, with_gaps(voice, 384)], 16000)
-    assert (whole.status, broken.status[:8], broken.score) == ("ok", "dropouts", None)
+    assert (whole.code, broken.code, broken.score) == ("ok", "dropouts", None)
 
 
 def test_only_training_on_clipped_recordings_admits_them(vowel):
     clipped = replace(SignalStats.measure(vowel), clipping=0.6)
-    stored = {name: value for name, value in Limits(0).to_dict().items() if name != "clipping"}
-    assert Limits(**stored).rejection(clipped, 8000).startswith("clipped")
+    stored = {name: value for name, value in asdict(Limits(0)).items() if name != "clipping"}
+    assert Limits(**stored).rejection(clipped, 8000).code == "clipped"
     assert Limits(**stored | {"plateau": 0.3}).rejection(clipped, 8000) is None
     trained = Limits.around([clipped] * 8, 8, 8000)
     assert trained.rejection(clipped, 8000) is None

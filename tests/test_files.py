@@ -13,13 +13,12 @@ from scipy.signal import lfilter
 
 from voicedetect.audio import channels, media
 from voicedetect.audio import decode as decoding
-from voicedetect.audio.augment import Augmentation
+from voicedetect.audio.augment import Augmentation, Augmented
 from voicedetect.audio.decode import content_digest, decode, from_array
-from voicedetect.audio.effects import Augmented
 from voicedetect.audio.files import scan
 from voicedetect.errors import UnusableAudio
 from voicedetect.experiment.compose import shipped
-from voicedetect.runtime.sources import named, read
+from voicedetect.runtime.sources import list_sources, read
 
 
 @pytest.fixture(scope="module")
@@ -232,7 +231,7 @@ def test_nsp_ends_with_its_samples(tmp_path, voice):
 
 
 def test_the_excerpt_is_bounded_and_keeps_each_channels_sound():
-    excerpt, quiet = channels.Excerpt(100), np.tile(np.float32([1e-3, -1e-3]), (2, 50))
+    excerpt, quiet = channels.LoudestSeconds(100), np.tile(np.float32([1e-3, -1e-3]), (2, 50))
     for second in range(5000):
         excerpt.add(quiet * np.float32([[900 if second == 7 else 1], [5 if second == 99 else 1]]))
     assert excerpt.samples().shape[1] <= 80 * 100
@@ -301,7 +300,7 @@ def test_a_folder_gives_its_memos_and_names_the_rest(tmp_path, voice, caplog):
     saved(tmp_path / "b.wav", voice, -voice)
     for name in ("a.xyz", ".DS_Store"):
         (tmp_path / name).touch()
-    codecs = [read(path, None, 8000).codec for _, path, *_ in named(tmp_path)]
+    codecs = [read(path, None, 8000)[0].codec for _, path, *_ in list_sources(tmp_path)]
     assert codecs == ["pcm_s16le", "aac"]
     assert "not audio, by name: a.xyz (1 in all)" in caplog.text
     assert "hidden: .DS_Store (1 in all)" in caplog.text
@@ -323,12 +322,12 @@ NUMBERS = {
 
 @pytest.mark.parametrize("form", NUMBERS)
 def test_numbers_in_any_form_are_one_recording_at_its_level(voice, form):
-    ((_, array, *_),) = named(NUMBERS[form](voice))
-    np.testing.assert_allclose(read(array, 16000, 8000).samples, voice, atol=1e-6)
+    ((_, array, *_),) = list_sources(NUMBERS[form](voice))
+    np.testing.assert_allclose(read(array, 16000, 8000)[0].samples, voice, atol=1e-6)
 
 
 def test_lists_of_samples_are_several_recordings(voice):
-    assert [len(array) for _, array, *_ in named([voice.tolist(), voice[:9000]])] == [
+    assert [len(array) for _, array, *_ in list_sources([voice.tolist(), voice[:9000]])] == [
         len(voice),
         9000,
     ]

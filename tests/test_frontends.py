@@ -13,7 +13,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 import voicedetect
 from voicedetect.components import Spec, describe
-from voicedetect.corpora.synthesiser import Voice, speak
+from voicedetect.corpora.demo import Voice, speak
 from voicedetect.errors import UserError
 from voicedetect.frontends import spectral
 from voicedetect.frontends.base import FrontEnd

@@ -5,33 +5,32 @@ import torch
 from helpers import noise, samples_of, write_audio
 
 import voicedetect as vd
-from voicedetect.audio import filters
-from voicedetect.frontends import windows
+from voicedetect.audio import prepare
 from voicedetect.frontends.scattering import Scattering
 
 
 @pytest.mark.parametrize("length", [1, 3999, 4001, 30_011])
 def test_filters_give_in_blocks_what_they_would_at_once(length, monkeypatch):
-    monkeypatch.setattr(filters, "_BLOCK", 1000)
+    monkeypatch.setattr(prepare, "_BLOCK", 1000)
     samples = noise(length).numpy()
     passed = soxr.resample(soxr.resample(samples, 16000, 8000), 8000, 16000)[:length]
     slow = soxr.resample(np.pad(samples, 4000, "reflect"), 16000, 150, "LQ")
     cut = samples - soxr.resample(slow, 150, 16000, "LQ")[4000 : 4000 + length]
-    assert np.array_equal(filters.low_pass(samples, 4000)[: len(passed)], passed)
-    assert np.array_equal(filters.low_cut(samples, 60), cut)
+    assert np.array_equal(prepare.low_pass(samples, 4000)[: len(passed)], passed)
+    assert np.array_equal(prepare.low_cut(samples, 60), cut)
     assert np.array_equal(samples, noise(length).numpy())
 
 
 @pytest.mark.parametrize(("feature", "model"), [("mfcc", "cnn2d"), ("fusion", "stack")])
-def test_training_and_predict_hear_a_long_recording_in_the_same_parts(
+def test_training_and_predict_hear_a_long_recording_in_the_same_chunks(
     voices, tmp_path, monkeypatch, feature, model
 ):
-    monkeypatch.setattr(windows, "LONGEST_PART_S", 0.5)
+    monkeypatch.setattr("voicedetect.runtime.model.LONGEST_CHUNK_S", 0.5)
     settings = {"cache_dir": tmp_path, "trainer.max_epochs": 1, "reference_ranges": False}
     detector = vd.fit(voices[:16], feature=feature, model=model, settings=settings)
     explained = list(detector.explain(voices["path"][16:], check=False))
     for _, analysis in explained:
-        assert len(analysis.example_scores) == -(-len(analysis.waveform) // 8000) > 1
+        assert len(analysis.outputs) == -(-len(analysis.waveform) // 8000) > 1
     scores = [result.score for result, _ in explained]
     for _ in ("cold", "warm"):
         tested = vd.evaluate(detector, voices[16:], settings={"cache_dir": tmp_path}).predictions
@@ -50,7 +49,7 @@ def test_a_file_that_memory_cannot_hold_stops_no_other(checkpoint, voices, tmp_p
     detector = vd.Detector.load(checkpoint)
     long = write_audio(tmp_path / "long.wav", np.tile(samples_of(short), 10))
     failed, scored = detector.predict([long, short], check=False)
-    assert failed.status.startswith("out of memory") and scored.score is not None
+    assert failed.code == "out_of_memory" and scored.score is not None
     monkeypatch.setattr(Scattering, "transform", lambda *_: torch.ones(2) @ torch.ones(3))
     with pytest.raises(RuntimeError):  # a bug is no fault of the file
         detector.predict(short, check=False)

@@ -15,10 +15,10 @@ from pytorch_lightning import Callback
 
 import voicedetect as vd
 from voicedetect.audio import workers
-from voicedetect.audio.effects import Compressed
+from voicedetect.audio.augment import Compressed
 from voicedetect.audio.prepare import Preparation
 from voicedetect.audio.store import AudioStore
-from voicedetect.cli.gpu_slots import free_seat
+from voicedetect.cli.gpu_slots import free_slot
 from voicedetect.errors import UserError
 from voicedetect.storage.cache import Cache
 
@@ -29,6 +29,7 @@ SWEEP = [
     "trainer.max_epochs=2",
     "trainer.accelerator=cpu",
 ]
+pytestmark = pytest.mark.slow
 
 
 @pytest.fixture
@@ -135,10 +136,10 @@ def test_a_surrounding_slurm_job_is_not_taken_for_our_processes(train, monkeypat
 
 
 def test_running_jobs_hold_different_seats(tmp_path):
-    with free_seat(tmp_path) as first:
-        with free_seat(tmp_path) as second:
+    with free_slot(tmp_path) as first:
+        with free_slot(tmp_path) as second:
             assert (first, second) == (0, 1)
-        with free_seat(tmp_path) as third:
+        with free_slot(tmp_path) as third:
             assert third == 1
 
 

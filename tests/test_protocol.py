@@ -9,10 +9,9 @@ from hypothesis import strategies as st
 
 from voicedetect.corpora.base import Corpus, recordings
 from voicedetect.errors import UserError
-from voicedetect.protocol.cohorts import select_cohort
 from voicedetect.protocol.folds import split_fold
 from voicedetect.protocol.overlap import audio_digests, find_overlap, speaker_digests
-from voicedetect.protocol.study import Protocol
+from voicedetect.protocol.study import Protocol, select_cohort
 from voicedetect.protocol.study import design_study as design
 
 
@@ -104,7 +103,7 @@ def test_holdout_takes_its_share_of_each_class():
 def corpus(*pairs):
     table = pd.DataFrame(pairs, columns=["speaker", "digest"])
     return table.assign(
-        speckle=[hashlib.sha256(d.encode()).hexdigest() for d in table["digest"]],
+        fingerprint=[hashlib.sha256(d.encode()).hexdigest() for d in table["digest"]],
         landmarks=[[[], ""]] * len(table),
     )
 

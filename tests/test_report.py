@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from voicedetect.cli.main import main
-from voicedetect.storage.csv_cells import as_text, from_text
+from voicedetect.storage.spreadsheet import as_text, from_text
 
 HOSTILE = ["<b>x</b>", "=1+1", "@SUM(A1)", r"\input{x} 5% $a$"]
 
@@ -80,6 +80,7 @@ def test_the_page_is_self_contained_and_names_nobody(out):
     assert not any(secret in page for secret in ("synthetic00", ".wav", str(out)))
 
 
+@pytest.mark.slow
 def test_the_page_in_chromium(out, tmp_path):
     page = (out / "report.html").read_text(encoding="utf-8")
     for heading in ("Ranking", "ROC, DET and calibration", "Operating points", "Methods"):
@@ -96,8 +97,8 @@ def test_the_cautions_stay_short_for_many_systems(train):
     sweep = ["feature=mfcc", "model=svm", "model.classifier.C=range(1,13)"]
     cautions = train(*sweep).out.rpartition("\n\n")[2].splitlines()
     assert "Missing fold 1: 12 of 12 systems." in cautions
-    assert len(cautions) <= 7
-    assert max(map(len, cautions)) < 250
+    assert len(cautions) <= 10
+    assert max(map(len, cautions)) <= 100
 
 
 def test_people_read_names_and_no_digests(out):
@@ -109,7 +110,7 @@ def test_people_read_names_and_no_digests(out):
 def test_one_answer_is_noticed_when_each_fold_has_its_own(train, monkeypatch):
     answers = iter([-1, 1])
     monkeypatch.setattr(
-        "voicedetect.models.stack._shares", lambda s, *_: (next(answers), np.zeros(s.shape[1]))
+        "voicedetect.models.stack.combining_weights", lambda s, *_: (next(answers), np.zeros(s.shape[1]))
     )
     result = train("feature=mfcc", "model=stack", "fold=each")
     assert predictions_in(result.folder)["prediction"].nunique() == 2

@@ -6,9 +6,8 @@ from hypothesis import strategies as st
 from scipy import optimize, stats
 from sklearn import metrics as sk
 
-from voicedetect.audio.conditions import Channel
-from voicedetect.audio.stats import SignalStats
-from voicedetect.protocol.targets.rates import from_ranking, from_roc, weighted_roc
+from voicedetect.audio.stats import Channel, SignalStats
+from voicedetect.protocol.targets.metrics import from_ranking, from_roc, weighted_roc
 from voicedetect.results.comparisons import UNCLEAR, compare_all, holm
 from voicedetect.results.controls import control_predictions
 from voicedetect.results.intervals import bootstrap, wilson

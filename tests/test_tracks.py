@@ -28,7 +28,7 @@ def test_the_track_with_the_voice_is_used(voices, tmp_path, noise):
     voice = soxr.resample(samples_of(voices["path"][0]), 16000, 32000)
     unused = np.random.default_rng(0).normal(0, noise, len(voice) + 5000)
     file = write_tracks(tmp_path / "a.mkv", unused, voice, rate=32000)
-    audio = decode(file, own_rate=True)
+    audio = decode(file, keep_rate=True)
     np.testing.assert_array_equal(audio.samples, voice)
     assert audio.remark == "used audio track 2 of 2"
 

@@ -1,16 +1,20 @@
-"""Random channel effects for training audio."""
+"""Data augmentation: simulated rooms, noise, microphones and lossy codecs."""
 
+import io
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from typing import Any
 
+import av
 import numpy as np
 from scipy.signal import butter, fftconvolve, lfilter, sosfilt
 
 from voicedetect.audio import FULL_BAND_HZ, RATE
-from voicedetect.audio.filters import low_pass
-from voicedetect.audio.lossy import bit_rates, mp3_round_trip, round_trip
-from voicedetect.audio.prepare import level_dbfs, sound_span
+from voicedetect.audio.decode import decode
+from voicedetect.audio.prepare import level_dbfs, low_pass, sound_span
 from voicedetect.errors import require, require_between, require_count
+from voicedetect.storage.digests import digest_of
 
 Range = tuple[float, float] | None
 ECHO_BELOW_DB = 10
@@ -30,8 +34,9 @@ _LIMITS = {
 
 @dataclass(frozen=True)
 class Augmentation:
-    """Each effect that has a range is applied with `probability`, in the order of a channel.
+    """The `augment.*` settings. Calling it returns a randomly degraded copy of a waveform.
 
+    Each effect that has a range is applied with `probability`, in the order from room to codec.
     A copy passes through one codec at most.
     """
 
@@ -82,7 +87,7 @@ class Augmentation:
         if self.gain_db and chosen():
             samples = samples * 10 ** (random.uniform(*self.gain_db) / 20)
         rates = {"mp3": self.mp3_kbps, "aac": self.aac_kbps, "opus": self.opus_kbps}
-        if (codecs := [codec for codec, own in rates.items() if own]) and chosen():
+        if (codecs := [codec for codec, kbps in rates.items() if kbps]) and chosen():
             samples = self._code(samples, codecs[random.integers(len(codecs))], random)
         return samples.astype(np.float32)
 
@@ -116,3 +121,97 @@ def _add_noise(samples: np.ndarray, snr_db: float, random: np.random.Generator) 
     noise = lfilter([1], [1, -random.uniform(0, 0.98)], random.standard_normal(len(samples)))
     gain_db = level_dbfs(samples[sound_span(samples)]) - snr_db - level_dbfs(noise)
     return samples + noise * 10 ** (gain_db / 20)
+
+
+@dataclass(frozen=True)
+class Compressed:
+    """An effect that saves a recording as MP3 before it is prepared."""
+
+    kbps: int
+    recurs = True  # so its features are worth caching
+
+    @property
+    def key(self) -> str:
+        """The name of this effect in the cache."""
+        return f"mp3_{self.kbps}"
+
+    def __call__(self, samples: np.ndarray, digest: str) -> np.ndarray:
+        return mp3_round_trip(samples, self.kbps)
+
+
+@dataclass(frozen=True)
+class Augmented:
+    """An effect that makes one augmented copy, which is the same each time it is drawn."""
+
+    augmentation: Augmentation
+    seed: int
+    copy: int
+
+    @cached_property
+    def key(self) -> str:
+        """The name of this effect in the cache."""
+        return digest_of(asdict(self))
+
+    @property
+    def recurs(self) -> bool:
+        """Whether it is worth caching. Every fit uses the first epoch's copies, but no others."""
+        return self.copy < self.augmentation.copies
+
+    def __call__(self, samples: np.ndarray, digest: str) -> np.ndarray:
+        random = np.random.default_rng([self.seed, self.copy, int(digest, 16)])
+        return self.augmentation(samples, random)
+
+
+Effect = Compressed | Augmented
+
+
+# Lossy codecs.
+_ENCODERS = {"aac": ("aac", "ipod"), "opus": ("libopus", "ogg")}  # with their containers
+BIT_RATES = (8, 16, 24, 32, 40, 48, 56, 64, 80, 96, 112, 128, 144, 160)  # MPEG-2 layer III
+_MP3_DELAY = 1105  # samples: LAME's 576 and the decoder's 529
+
+
+def encode(
+    samples: np.ndarray,
+    encoder: str,
+    container: str,
+    kbps: int,
+    rate: int = RATE,
+    **container_options: str,
+) -> bytes:
+    """Returns the bytes of a file, given FFmpeg's names for the encoder and the container."""
+    file = io.BytesIO()
+    with av.open(file, "w", format=container, container_options=container_options) as output:
+        track = output.add_stream(encoder, rate=rate, layout="mono")
+        assert isinstance(track, av.AudioStream)
+        track.codec_context.bit_rate = kbps * 1000
+        planar = np.ascontiguousarray(samples[None], dtype=np.float32)
+        frame = av.AudioFrame.from_ndarray(planar, format="fltp", layout="mono")
+        frame.sample_rate, frame.pts = rate, 0
+        output.mux([*track.encode(frame), *track.encode(None)])
+    return file.getvalue()
+
+
+def round_trip(samples: np.ndarray, codec: str, kbps: int) -> np.ndarray:
+    """Returns the samples after encoding and decoding with "aac" or "opus"."""
+    coded = encode(samples, *_ENCODERS[codec], kbps)
+    return decode(io.BytesIO(coded)).samples[: len(samples)]
+
+
+def bit_rates(setting: Any) -> list[int]:
+    """Checks an `mp3_kbps` setting, which is null, one rate or a list, and returns a list."""
+    rates = setting if isinstance(setting, list | tuple) else [] if setting is None else [setting]
+    for kbps in rates:
+        require(kbps in BIT_RATES, f"mp3_kbps must be among {BIT_RATES} at 16 kHz, not {kbps}.")
+    return list(dict.fromkeys(map(int, rates)))
+
+
+def encode_mp3(samples: np.ndarray, kbps: int) -> bytes:
+    """Returns an MP3 file without the Xing header, which differs between FFmpeg's versions."""
+    return encode(samples, "libmp3lame", "mp3", kbps, write_xing="0")
+
+
+def mp3_round_trip(samples: np.ndarray, kbps: int) -> np.ndarray:
+    """Returns the samples after MP3 coding and 16-bit decoding, with the same length and timing."""
+    decoded = decode(io.BytesIO(encode_mp3(samples, kbps))).samples
+    return np.round(decoded[_MP3_DELAY : _MP3_DELAY + len(samples)] * 32768) / 32768

@@ -1,13 +1,16 @@
-"""Which channels of a recording hold the voice, and may be averaged."""
+"""Chooses the channels, or the audio track, that hold the voice."""
+
+from collections.abc import Sequence
 
 import numpy as np
 import soxr
 
 from voicedetect.audio import RATE
-from voicedetect.audio.sound_classifier import listen
+from voicedetect.audio.sound_classifier import classify_sound
 from voicedetect.errors import UnusableAudio
 
-CHOOSE = "add #channel=1 to its path, or give the manifest a channel column"
+_CHOOSE_CHANNEL = "add #channel=1 to its path, or give the manifest a channel column"
+CHOOSE_TRACK = "add #track=1 to its path"
 _KEPT_PIECES = 20  # per channel, of at most a second each
 _RATE, _WINDOW = 8_000, 512
 _HZ = np.fft.rfftfreq(_WINDOW, 1 / _RATE)
@@ -16,7 +19,7 @@ _TINY = 1e-30
 _SILENT_DB = 45  # under the loudest channel
 _FAINT_DB = 25
 # Under 1 in 300 pairs of speakers from SVD or PVQD reach this. Two microphones in a simulated room
-# stay above it, unless one hears more of the room than of the voice.
+# stay above it, unless one picks up more of the room than of the voice.
 _COHERENT = 0.5
 _ALIKE = 0.98
 _MAX_DELAY = _RATE // 4
@@ -25,8 +28,8 @@ _MAX_DELAY = _RATE // 4
 _EGG_TILT_DB, _EGG_GAP_DB, _DULLEST_SPEECH_DB = -7, 7, -13
 
 
-class Excerpt:
-    """Each channel's loudest seconds, so that a recording of any length can be judged."""
+class LoudestSeconds:
+    """Keeps each channel's loudest seconds, so that a long recording needs little memory."""
 
     def __init__(self, rate: int) -> None:
         self.rate = rate
@@ -34,6 +37,7 @@ class Excerpt:
         self._energies: list[np.ndarray] = []
 
     def add(self, block: np.ndarray) -> None:
+        """Takes the next (channels, samples) block."""
         for at in range(0, block.shape[1], self.rate):
             piece = block[:, at : at + self.rate].copy()
             self._pieces.append(piece)
@@ -44,11 +48,12 @@ class Excerpt:
                 self._energies = [self._energies[k] for k in kept]
 
     def samples(self) -> np.ndarray:
+        """Returns what was kept, as (channels, samples)."""
         return np.hstack(self._pieces)
 
 
 def choose_channels(samples: np.ndarray, rate: int) -> tuple[list[int], str]:
-    """The rows of (channels, samples) to average, and a remark unless that is all of them."""
+    """Returns the rows of (channels, samples) to average, and a remark if any is left out."""
     everything = list(range(len(samples)))
     if (samples == samples[0]).all():
         return everything, ""
@@ -78,7 +83,7 @@ def choose_channels(samples: np.ndarray, rate: int) -> tuple[list[int], str]:
                 raise UnusableAudio(
                     "several_channels",
                     f"different voices or sounds in channels {_listed([voice, other])} "
-                    f"(choose one: {CHOOSE})",
+                    f"(choose one: {_CHOOSE_CHANNEL})",
                 )
             if voice not in noisy:
                 dropped[other] = "only noise"
@@ -87,16 +92,16 @@ def choose_channels(samples: np.ndarray, rate: int) -> tuple[list[int], str]:
                 raise UnusableAudio(
                     "several_channels",
                     f"one of channels {_listed([voice, other])} may be an electroglottograph "
-                    f"(choose the speech: {CHOOSE})",
+                    f"(choose the speech: {_CHOOSE_CHANNEL})",
                 )
             dropped[other] = "an electroglottograph, by its spectrum"
     # The mean of unlike channels is a comb filter. The first is kept, unless much the weaker.
     live = [c for c in live if c not in dropped]
     if any(abs(tilt[c] - tilt[voice]) > 1 for c in live):
-        heard = {c: listen(soxr.resample(signals[c], _RATE, RATE))[0] for c in live}
-        if max(heard.values()) > 0.5:
+        voicing = {c: classify_sound(soxr.resample(signals[c], _RATE, RATE))[0] for c in live}
+        if max(voicing.values()) > 0.5:
             dropped |= {
-                c: "no voice, but perhaps an electroglottograph" for c in live if heard[c] < 0.1
+                c: "no voice, but perhaps an electroglottograph" for c in live if voicing[c] < 0.1
             }
             live = [c for c in live if c not in dropped]
     first = next(c for c in live if level[c] > level[live].max() - 6)
@@ -110,8 +115,8 @@ def choose_channels(samples: np.ndarray, rate: int) -> tuple[list[int], str]:
         return used, ""
     others = "the other is" if len(dropped) == 1 else "the others are"
     why = " or ".join(dict.fromkeys(dropped.values()))
-    plural = "s" * (len(used) > 1)
-    return used, f"used channel{plural} {_listed(used)} of {len(samples)}; {others} {why}"
+    noun = "channels" if len(used) > 1 else "channel"
+    return used, f"used {noun} {_listed(used)} of {len(samples)}; {others} {why}"
 
 
 def _lead(signal: np.ndarray, reference: np.ndarray) -> int:
@@ -158,3 +163,23 @@ def _db(power: np.ndarray) -> np.ndarray:
 
 def _listed(channels: list[int]) -> str:
     return " and ".join(str(channel + 1) for channel in sorted(channels))
+
+
+def choose_track(tracks: Sequence[np.ndarray]) -> int:
+    """The index of the track to use, given each one's mono samples at the working rate.
+
+    Tracks are judged as channels are: silence and noise are passed over, the first of several
+    with the same voice is used, and different voices raise `UnusableAudio`.
+    """
+    excerpt, longest = LoudestSeconds(RATE), max(map(len, tracks))
+    for at in range(0, longest, RATE):
+        # A shorter track is repeated, since added silence would make steady noise seem to vary.
+        second = np.arange(at, min(at + RATE, longest))
+        excerpt.add(np.stack([track[second % len(track)] for track in tracks]))
+    try:
+        return choose_channels(excerpt.samples(), RATE)[0][0]
+    except UnusableAudio as problem:
+        reason = f"different voices or sounds in its {len(tracks)} audio tracks"
+        raise UnusableAudio(
+            "several_channels", f"{reason} (choose one: {CHOOSE_TRACK})"
+        ) from problem

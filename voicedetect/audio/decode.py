@@ -16,14 +16,20 @@ import numpy as np
 import soxr
 
 from voicedetect.audio import RATE
-from voicedetect.audio.arrays import WFDB_SUFFIXES, ArraySignal, WfdbSignal
-from voicedetect.audio.blocks import Signal, check_length, check_rate
-from voicedetect.audio.channels import Excerpt, choose_channels
-from voicedetect.audio.location import WHOLE, Selection, open_source, split_fragment, stamp
+from voicedetect.audio.channels import CHOOSE_TRACK, LoudestSeconds, choose_channels, choose_track
+from voicedetect.audio.files import WHOLE, Selection, file_stamp, open_source, split_fragment
 from voicedetect.audio.media import MediaSignal
-from voicedetect.audio.tracks import CHOOSE, choose_track
+from voicedetect.audio.signals import (
+    WFDB_SUFFIXES,
+    ArraySignal,
+    Signal,
+    WfdbSignal,
+    check_length,
+    unreadable,
+)
 from voicedetect.errors import UnusableAudio
 
+MIN_RATE, MAX_RATE = 4_000, 384_000
 _OVERHANG = 0.1  # seconds by which a stretch may pass the end, as times are rounded
 _HASHING = threading.Lock()
 _DAMAGE = (av.FFmpegError, ValueError, OverflowError, EOFError, zipfile.BadZipFile, zlib.error)
@@ -31,6 +37,8 @@ _DAMAGE = (av.FFmpegError, ValueError, OverflowError, EOFError, zipfile.BadZipFi
 
 @dataclass(frozen=True)
 class Audio:
+    """A decoded recording: mono float32 samples, and how they were stored."""
+
     samples: np.ndarray
     source_rate: int
     digest: str  # of the samples before resampling, so lossless copies share it
@@ -41,35 +49,35 @@ class Audio:
     remark: str = ""  # what the user should know about how it was read
 
 
-def decode(path: Path | IO[bytes], own_rate: bool = False) -> Audio:
+def decode(path: Path | IO[bytes], keep_rate: bool = False) -> Audio:
     """Decodes a seekable stream or a file, whose path may end as `a.wav#t=0.2,1&channel=2` does.
 
-    With `own_rate`, the samples stay at `source_rate`.
+    With `keep_rate`, the samples stay at `source_rate`.
     """
-    with _reasons():
+    with _as_refusals():
         if not isinstance(path, Path):
-            return _from_stream(path, WHOLE, own_rate)
+            return _from_stream(path, WHOLE, keep_rate)
         file, selection = split_fragment(path)
         if file.suffix.lower() in WFDB_SUFFIXES:
-            return _audio(WfdbSignal(file), selection, own_rate)
+            return _audio(WfdbSignal(file), selection, keep_rate)
         with open_source(file) as stream:
-            return _from_stream(stream, selection, own_rate)
+            return _from_stream(stream, selection, keep_rate)
 
 
 def from_array(samples: np.ndarray, rate: int) -> Audio:
-    """Takes (samples,), (channels, samples) or (samples, channels). Integers are PCM."""
+    """Converts (samples,), (channels, samples) or (samples, channels). Integers are PCM."""
     return _audio(ArraySignal(samples, rate), WHOLE)
 
 
 def content_digest(path: Path) -> str:
-    """A digest of the stored bytes and of what is wanted of them, far cheaper than decoding."""
-    with _reasons():
+    """Returns a digest of a file's bytes and its selection, without decoding it."""
+    with _as_refusals():
         file, selection = split_fragment(path)
         parts = tuple(WfdbSignal(file).files if file.suffix.lower() in WFDB_SUFFIXES else [file])
         if selection == WHOLE:
             return _digest(parts)
         with _HASHING:  # or each thread would hash the file before the first has finished
-            whole = _remembered_digest(parts, tuple(map(stamp, parts)))
+            whole = _remembered_digest(parts, tuple(map(file_stamp, parts)))
     return hashlib.sha256((whole + selection.fragment()).encode()).hexdigest()[:32]
 
 
@@ -87,58 +95,57 @@ def _remembered_digest(parts: tuple[Path, ...], stamps: object) -> str:
     return _digest(parts)
 
 
-def _from_stream(stream: IO[bytes], selection: Selection, own_rate: bool) -> Audio:
+def _from_stream(stream: IO[bytes], selection: Selection, keep_rate: bool) -> Audio:
+    """Decodes the selected audio track, or else the one that holds the voice."""
     signal = MediaSignal(stream, 1 if selection.track is None else selection.track)
-    if selection.track is None and signal.tracks > 1:
-        return _voice_track(stream, signal.tracks, selection, own_rate)
-    return _audio(signal, selection, own_rate)
-
-
-def _voice_track(stream: IO[bytes], count: int, selection: Selection, own_rate: bool) -> Audio:
-    tracks = []
+    if selection.track is not None or signal.tracks == 1:
+        return _audio(signal, selection, keep_rate)
+    tracks, count = [], signal.tracks
     for number in range(1, count + 1):
         try:
-            with _reasons():
+            with _as_refusals():
                 tracks.append(_audio(MediaSignal(stream, number), selection))
         except UnusableAudio as problem:
             # The voice may be in this track, so no other is used in its place.
             raise UnusableAudio(
                 problem.code,
-                f"{problem} in audio track {number} of {count} (to choose a track, {CHOOSE})",
+                f"{problem} in audio track {number} of {count} (to choose a track, {CHOOSE_TRACK})",
             ) from problem
     at = choose_track([track.samples for track in tracks])
-    audio = _audio(MediaSignal(stream, at + 1), selection, own_rate) if own_rate else tracks[at]
+    audio = _audio(MediaSignal(stream, at + 1), selection, keep_rate) if keep_rate else tracks[at]
     remarks = [f"used audio track {at + 1} of {count}", audio.remark]
     return replace(audio, remark="; ".join(filter(None, remarks)))
 
 
-def _audio(signal: Signal, selection: Selection, own_rate: bool = False) -> Audio:
-    check_rate(signal.rate)
+def _audio(signal: Signal, selection: Selection, keep_rate: bool = False) -> Audio:
+    if not MIN_RATE <= signal.rate <= MAX_RATE:
+        reason = f"sampled at {signal.rate} Hz, outside {MIN_RATE} to {MAX_RATE} Hz"
+        raise UnusableAudio("sample_rate", reason)
     if selection.end is not None and selection.end <= selection.start:
         raise UnusableAudio("bad_selection", "an empty stretch (its end is not after its start)")
     chosen = None if selection.channel is None else [selection.channel - 1]
     # Most channels can be averaged, so that is done while they are still to be judged.
-    audio, excerpt = _assemble(signal, selection, chosen, own_rate)
+    audio, excerpt = _assemble(signal, selection, chosen, keep_rate)
     remark = ""
     if excerpt:
         chosen, remark = choose_channels(excerpt.samples(), signal.rate)
         if remark:
             del audio
-            audio, _ = _assemble(signal, selection, chosen, own_rate)
+            audio, _ = _assemble(signal, selection, chosen, keep_rate)
     remark = "; ".join(filter(None, [*signal.remarks, remark]))
     return replace(audio, codec=signal.codec, lossy=signal.lossy, kbps=signal.kbps, remark=remark)
 
 
 def _assemble(
-    signal: Signal, selection: Selection, chosen: list[int] | None, own_rate: bool
-) -> tuple[Audio, Excerpt | None]:
-    """Downmixes and resamples without holding the source. Unchosen channels give an excerpt."""
+    signal: Signal, selection: Selection, chosen: list[int] | None, keep_rate: bool
+) -> tuple[Audio, LoudestSeconds | None]:
+    """Downmixes and resamples in blocks. With no `chosen` channels, it also keeps an excerpt."""
     rate = signal.rate
     first = round(selection.start * rate)
     last = None if selection.end is None else round(selection.end * rate)
-    resampler = soxr.ResampleStream(rate, RATE, 1) if rate != RATE and not own_rate else None
+    resampler = soxr.ResampleStream(rate, RATE, 1) if rate != RATE and not keep_rate else None
     digest = hashlib.sha256(str(rate).encode())
-    # A bytearray grows in place, where task_fusion pieces would need the recording twice.
+    # A bytearray grows in place, where joining pieces would need the recording twice.
     kept, count, clipped, excerpt = bytearray(), 0, 0.0, None
     for block in signal.blocks(first, last):
         count += block.shape[1]
@@ -152,7 +159,7 @@ def _assemble(
         if not np.isfinite(block).all():
             raise UnusableAudio("non_finite", "non-finite samples")
         if not chosen and len(block) > 1:
-            excerpt = excerpt or Excerpt(rate)
+            excerpt = excerpt or LoudestSeconds(rate)
             excerpt.add(block)
         clipped += np.count_nonzero(np.abs(block) >= 0.999) / len(block)
         mono = block.mean(axis=0, dtype=np.float32)
@@ -172,14 +179,12 @@ def _assemble(
 
 
 @contextmanager
-def _reasons() -> Iterator[None]:
+def _as_refusals() -> Iterator[None]:
     try:
         yield
     except FileNotFoundError as error:
         raise UnusableAudio("missing", "missing") from error
     except _DAMAGE as error:
-        raise UnusableAudio(
-            "unreadable", "unreadable (damaged, or not a supported audio format)"
-        ) from error
+        raise unreadable("damaged, or not a supported audio format") from error
     except OSError as error:
-        raise UnusableAudio("unreadable", f"unreadable ({error.strerror})") from error
+        raise unreadable(str(error.strerror)) from error

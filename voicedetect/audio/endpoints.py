@@ -4,7 +4,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from voicedetect.audio import RATE
-from voicedetect.audio.pitch import pitch_and_level
+from voicedetect.audio.frames import framed, pitch_and_level, power_spectrum
 
 _HOP = RATE // 100  # lengths below are in these frames
 _SUSTAINED = 17  # a sound that fills less than half of this is no peak of the voice
@@ -20,7 +20,7 @@ _BLOCK = 4096
 
 
 def voice_region(samples: np.ndarray) -> slice:
-    """Everything, unless an end holds steady noise, or a short sound that is not of the voice."""
+    """Returns the span without steady noise or stray sounds at either end."""
     levels, everything = _levels(samples), slice(0, len(samples))
     if len(levels) < 2 * _ROOM:
         return everything
@@ -46,7 +46,7 @@ def voice_region(samples: np.ndarray) -> slice:
 
 
 def with_short_pauses(voice: np.ndarray) -> np.ndarray:
-    """A copy without the middle of each long pause, where a detector would judge the room."""
+    """Returns a copy without the middle of each long pause, which holds only room noise."""
     levels = _levels(voice)
     if len(levels) < 2 * _ROOM:
         return voice.copy()
@@ -64,14 +64,14 @@ def _is_stray(samples: np.ndarray, sound: np.ndarray, beside: np.ndarray, main: 
     if sound is main or len(sound) > _LONGEST_STRAY:
         return False
     (share, pitch, spread), (usual_share, usual_pitch, _) = (
-        _voicing(samples[own[0] * _HOP : own[-1] * _HOP][:_COMPARED]) for own in (sound, main)
+        _voicing(samples[span[0] * _HOP : span[-1] * _HOP][:_COMPARED]) for span in (sound, main)
     )
     is_shrill = pitch > max(_SHRILL_CENTS, usual_pitch + 600)
     return usual_share > 0.6 and (share < 0.3 or is_shrill or spread < 1)
 
 
 def _voicing(sound: np.ndarray) -> tuple[float, float, float]:
-    """Of its loud frames: the share with a pitch, and that pitch's median and spread in cents."""
+    """Returns the voiced share of the loud frames, and their median pitch and spread in cents."""
     cents, under_db = pitch_and_level(sound)
     loud = cents[under_db < 15]
     low, middle, high = np.percentile(loud[loud > 0] if loud.any() else [0], [25, 50, 75])
@@ -83,9 +83,9 @@ def _peak(levels: np.ndarray) -> float:
 
 
 def _room_level(samples: np.ndarray, levels: np.ndarray, peak: float) -> float:
-    """Of steady noise before or after the voice.
+    """Returns the level of steady noise before or after the voice, or -inf if there is none.
 
-    Unlike a weak voice, it lies under all else or has no pitch.
+    Unlike a weak voice, such noise is the quietest sound or has no pitch.
     """
     stretches = sliding_window_view(levels, _ROOM)[:: _ROOM // 6]
     low, middle, high = np.percentile(stretches, [10, 50, 90], axis=1)
@@ -103,11 +103,11 @@ def _room_level(samples: np.ndarray, levels: np.ndarray, peak: float) -> float:
 
 
 def _levels(samples: np.ndarray) -> np.ndarray:
-    """In dB over 60 ms, without the rumble below 150 Hz, whose level wanders."""
-    frames = sliding_window_view(np.pad(samples, (_HOP, 2 * _HOP)), 3 * _HOP)[::_HOP]
+    """Returns levels in dB over 60 ms, without the unsteady rumble below 150 Hz."""
+    frames = framed(np.pad(samples, (_HOP, 2 * _HOP)), 3 * _HOP, _HOP)
     window = np.hanning(3 * _HOP).astype(np.float32)
     power = [
-        np.square(np.abs(np.fft.rfft(frames[at : at + _BLOCK] * window)[:, 5:])).sum(1)
+        power_spectrum(frames[at : at + _BLOCK] * window)[:, 5:].sum(1)
         for at in range(0, len(frames), _BLOCK)
     ]
     return 10 * np.log10(np.convolve(np.concatenate(power), np.ones(4), "same") + 1e-20)

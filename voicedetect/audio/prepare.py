@@ -1,12 +1,14 @@
-"""What happens to every waveform before a front end sees it, in training and in use."""
+"""Trimming, filtering and levelling, which every waveform gets before a front end sees it."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
+import soxr
 
 from voicedetect.audio import FULL_BAND_HZ, RATE
 from voicedetect.audio.endpoints import voice_region, with_short_pauses
-from voicedetect.audio.filters import low_cut, low_pass
+from voicedetect.audio.frames import framed
 from voicedetect.errors import UnusableAudio, require, require_between
 
 MIN_SECONDS = 0.25
@@ -22,6 +24,8 @@ _BLOCK = 1 << 20
 
 @dataclass(frozen=True)
 class Preparation:
+    """The `audio.*` settings. Calling it returns a trimmed, filtered and levelled copy."""
+
     trim: bool = True
     normalize: bool = True
     bandwidth_hz: int = FULL_BAND_HZ
@@ -51,10 +55,12 @@ class Preparation:
 
 
 def trimmed(samples: np.ndarray) -> np.ndarray:
+    """Returns a view of the samples in `voice_span`."""
     return samples[voice_span(samples)]
 
 
 def voice_span(samples: np.ndarray) -> slice:
+    """Returns the span of the voice, without silence, room noise or stray sounds at its ends."""
     start, stop = _first_and_last(samples != 0)
     region = voice_region(samples[start:stop])
     span = sound_span(samples[start:stop][region])
@@ -62,14 +68,17 @@ def voice_span(samples: np.ndarray) -> slice:
 
 
 def check_usable(samples: np.ndarray) -> np.ndarray:
-    """Returns them trimmed. Judges by energy alone, so whispered and aphonic voices pass."""
+    """Returns the trimmed samples, or raises `UnusableAudio` if they are too short or silent.
+
+    Only energy counts, so whispered and aphonic voices pass.
+    """
     too_short = UnusableAudio("too_short", f"too short (under {MIN_SECONDS} s of sound)")
     if len(samples) < MIN_SECONDS * RATE:
         raise too_short
     sound = trimmed(samples)
     if len(sound) < MIN_SECONDS * RATE:
         raise too_short
-    frames = sound[: len(sound) // _WINDOW * _WINDOW].reshape(-1, _WINDOW)
+    frames = framed(sound, _WINDOW, _WINDOW)
     powers = [block.var(axis=1) for block in np.array_split(frames, len(sound) // _BLOCK + 1)]
     levels = 10 * np.log10(np.concatenate(powers) + 1e-20)
     if np.sum(levels > levels.max() - TRIM_BELOW_PEAK_DB) < MIN_SECONDS * RATE // _WINDOW:
@@ -80,6 +89,7 @@ def check_usable(samples: np.ndarray) -> np.ndarray:
 
 
 def level_dbfs(samples: np.ndarray) -> float:
+    """Returns the RMS level in dB relative to full scale."""
     energy = sum(
         np.square(samples[at : at + _BLOCK], dtype=np.float64).sum()
         for at in range(0, len(samples), _BLOCK)
@@ -88,7 +98,7 @@ def level_dbfs(samples: np.ndarray) -> float:
 
 
 def sound_span(samples: np.ndarray) -> slice:
-    """From the first to the last sample within 40 dB of the loudest 20 ms.
+    """Returns the span from the first to the last sample within 40 dB of the loudest 20 ms.
 
     The window slides sample by sample, so the result does not depend on gain or on how much
     silence surrounds the sound.
@@ -122,3 +132,47 @@ def _sliding_power(samples: np.ndarray, at: int, offset: float) -> np.ndarray:
 
 def _first_and_last(mask: np.ndarray) -> tuple[int, int]:
     return (int(mask.argmax()), len(mask) - int(mask[::-1].argmax())) if mask.any() else (0, 0)
+
+
+def low_pass(samples: np.ndarray, cutoff_hz: float, in_place: bool = False) -> np.ndarray:
+    """Removes all above the cutoff, by resampling to twice the cutoff and back."""
+    if cutoff_hz >= FULL_BAND_HZ:
+        return samples
+    passed = samples if in_place else samples.copy()
+    for span, slow in _down_and_up(passed, 2 * cutoff_hz, "HQ", margin=0):
+        passed[span] = slow
+    return passed
+
+
+def low_cut(samples: np.ndarray, cutoff_hz: float, in_place: bool = False) -> np.ndarray:
+    """A high-pass filter: -8 dB at the cutoff, -35 dB a sixth below it, and flat a sixth above."""
+    if not cutoff_hz:
+        return samples
+    passed = samples if in_place else samples.copy()
+    for span, slow in _down_and_up(passed, 2.5 * cutoff_hz, "LQ", margin=RATE // 4):
+        passed[span] -= slow
+    return passed
+
+
+def _down_and_up(
+    samples: np.ndarray, rate: float, quality: str, margin: int
+) -> Iterator[tuple[slice, np.ndarray]]:
+    """Resamples to `rate` and back, in blocks, with `margin` mirrored samples at both ends.
+
+    A span is yielded only after it has been read, so the caller may overwrite it.
+    """
+    down, up = (
+        soxr.ResampleStream(*rates, 1, samples.dtype, quality)
+        for rates in ((RATE, rate), (rate, RATE))
+    )
+    before = np.pad(samples[: margin + 1], (margin, 0), "reflect")[:margin]
+    after = np.pad(samples[-margin - 1 :], (0, margin), "reflect")[min(len(samples), margin + 1) :]
+    blocks = [before, *(samples[at : at + _BLOCK] for at in range(0, len(samples), _BLOCK)), after]
+    at = -margin
+    for block in blocks:
+        last = block is after
+        slow = up.resample_chunk(down.resample_chunk(block, last), last)
+        slow = np.pad(slow, (0, max(0, len(samples) - at - len(slow)))) if last else slow
+        start, stop = np.clip([at, at + len(slow)], 0, len(samples))
+        yield slice(start, stop), slow[start - at : stop - at]
+        at += len(slow)

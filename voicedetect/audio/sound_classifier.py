@@ -1,4 +1,4 @@
-"""Whether a sound is a voice, and whether it is a held vowel or speech.
+"""Whether a sound is a voice, and whether it is a sustained vowel or speech.
 
 A small network on statistics of the band under 3.8 kHz, so that it serves any sample rate.
 `python -m benchmarks.fit_sound_classifier` fits it, and tests it on other speakers and sounds.
@@ -9,56 +9,53 @@ from functools import cache
 from pathlib import Path
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from voicedetect.audio import RATE
+from voicedetect.audio.frames import framed, power_spectrum
 
 WEIGHTS = Path(__file__).with_name("sound_classifier.json")
 _WINDOW, _HOP, _FFT = 640, 160, 1024
 _TOP_BIN = 3800 * _FFT // RATE
-_LAGS = slice(
-    RATE // 2 // 700, RATE // 2 // 60
-)  # at half the rate, which is all that the band needs
+_LAGS = slice(RATE // 2 // 700, RATE // 2 // 60)  # at half the rate, which the band allows
 _PIECE, _MOST_PIECES = 5 * RATE, 12
 _BANDS, _CEPSTRA = 24, 12
+_MELS = np.log1p(np.arange(_TOP_BIN) * RATE / _FFT / 700)
+_CENTRES = np.linspace(_MELS[4], _MELS[-1], _BANDS + 2)
+_MEL_FILTERS = (1 - np.abs(_MELS[:, None] - _CENTRES[1:-1]) / np.diff(_CENTRES)[0]).clip(0)
+_DCT = np.cos(np.pi / _BANDS * np.outer(np.arange(_BANDS) + 0.5, range(1, _CEPSTRA + 1)))
 _QUANTILES = (0.1, 0.5, 0.9)
 
 
-def listen(voice: np.ndarray) -> tuple[float, float]:
-    """The probabilities that a trimmed recording is a voice, and that it is speech if so."""
+def classify_sound(voice: np.ndarray) -> tuple[float, float]:
+    """Returns the probabilities that a trimmed recording is a voice, and that it is speech."""
     pieces = np.array_split(voice, max(1, round(len(voice) / _PIECE)))
     spread = pieces[:: -(-len(pieces) // _MOST_PIECES)]
     features = np.stack([describe_sound(piece) for piece in spread])
-    is_voice, is_speech = (
-        np.median(log_odds(features, _networks()[k])) for k in ("voice", "speech")
-    )
-    return float(1 / (1 + np.exp(-is_voice.clip(-30, 30)))), float(
-        1 / (1 + np.exp(-is_speech.clip(-30, 30)))
-    )
+    odds = [np.median(log_odds(features, _networks()[name])) for name in ("voice", "speech")]
+    is_voice, is_speech = (float(1 / (1 + np.exp(-value.clip(-30, 30)))) for value in odds)
+    return is_voice, is_speech
 
 
 def log_odds(features: np.ndarray, layers: list) -> np.ndarray:
-    """`layers` are (weights, biases), with a tanh between them."""
+    """Runs a network whose `layers` are (weights, biases), with a tanh between them."""
     for weights, biases in layers[:-1]:
         features = np.tanh(features @ np.asarray(weights) + biases)
     return (features @ np.asarray(layers[-1][0]) + layers[-1][1])[:, 0]
 
 
 def describe_sound(samples: np.ndarray) -> np.ndarray:
-    """Of the loud frames: the spectrum's shape and motion, the level's, periodicity and pitch."""
+    """Returns the classifier's features: spectral shape and change, level, periodicity, pitch."""
     padded = np.pad(samples, (0, max(0, _WINDOW + 58 * _HOP - len(samples))), mode="wrap")
-    frames = sliding_window_view(padded, _WINDOW)[::_HOP]
+    frames = framed(padded, _WINDOW, _HOP)
     frames = (frames - frames.mean(1, keepdims=True)) * np.hanning(_WINDOW).astype(np.float32)
-    power = np.square(np.abs(np.fft.rfft(frames, _FFT)[:, :_TOP_BIN])).astype(float)
+    power = power_spectrum(frames, _FFT)[:, :_TOP_BIN].astype(float)
     power[:, :4] = 0  # rumble, under 60 Hz
     power = power / (np.quantile(power.sum(1), 0.95) + 1e-30) + 1e-9
     level = (10 * np.log10(power.sum(1))).clip(-45)
     loud = level >= min(-20, np.sort(level)[-8])
 
-    bands = np.log(power @ _mel_filters() + 1e-6 * power.sum(1, keepdims=True))
-    cepstra = bands @ np.cos(
-        np.pi / _BANDS * np.outer(np.arange(_BANDS) + 0.5, range(1, _CEPSTRA + 1))
-    )
+    bands = np.log(power @ _MEL_FILTERS + 1e-6 * power.sum(1, keepdims=True))
+    cepstra = bands @ _DCT
     correlation = np.fft.irfft(np.sqrt(power[loud]), _FFT // 2)
     periodic = correlation[:, _LAGS] / correlation[:, :1]
     pitch = np.log2(periodic.argmax(1) + _LAGS.start)
@@ -92,13 +89,6 @@ def describe_sound(samples: np.ndarray) -> np.ndarray:
             np.log(np.abs(np.diff(fine, axis=0)).mean() + 0.01),
         ]
     )
-
-
-@cache
-def _mel_filters() -> np.ndarray:
-    mels = np.log1p(np.arange(_TOP_BIN) * RATE / _FFT / 700)
-    centres = np.linspace(mels[4], mels[-1], _BANDS + 2)
-    return (1 - np.abs(mels[:, None] - centres[1:-1]) / np.diff(centres)[0]).clip(0)
 
 
 @cache

@@ -10,21 +10,20 @@ import numpy as np
 import soxr
 
 from voicedetect.audio import RATE
-from voicedetect.audio.copies import signature
+from voicedetect.audio.augment import Compressed, Effect
 from voicedetect.audio.decode import content_digest, decode
-from voicedetect.audio.effects import Compressed, Effect
-from voicedetect.audio.excerpts import landmarks
+from voicedetect.audio.duplicates import landmarks, signature
 from voicedetect.audio.prepare import Preparation, check_usable, level_dbfs, trimmed
 from voicedetect.audio.sound_classifier import WEIGHTS
 from voicedetect.audio.stats import SignalStats
 from voicedetect.audio.workers import allowed_cores, in_threads, in_workers
 from voicedetect.errors import UnusableAudio, UserError
 from voicedetect.progress import progress
-from voicedetect.storage.cache import Cache, read_record, write_record
+from voicedetect.storage.cache import STATS_FOLDER, Cache, read_record, write_record
 from voicedetect.storage.digests import digest_of
 
 VERSION = 4  # raise when decoding, preparation or an effect changes
-_FACTS_VERSION = 6  # and this when a measurement does
+_STATS_VERSION = 6  # and this when a measurement does
 DECODERS = {"av": av.__version__, "soxr": soxr.__version__}
 COLUMNS = [
     *("digest", "signature", "landmarks", "rate", "duration", "level", "clipped"),
@@ -34,6 +33,8 @@ _HELD_BYTES = 256 * 2**20
 
 
 class AudioStore:
+    """Gives a corpus's signal statistics from the cache, and its samples from the files."""
+
     def __init__(self, cache: Cache) -> None:
         self.cache = cache
         self._held: dict[str, np.ndarray] = {}
@@ -43,13 +44,13 @@ class AudioStore:
         return AudioStore, (self.cache,)  # another process starts empty
 
     def survey(self, paths: list[str]) -> list[dict[str, Any]]:
-        """The `COLUMNS` of each file. An unusable file has only its `problem`."""
+        """Returns the `COLUMNS` of each file, or only `problem` and `code` if it is unusable."""
         self.cache.remove_retired()
         folder, cores = self._folder(), allowed_cores()
         tasks = [(Path(path).absolute(), folder) for path in paths]
-        known = _awaited(in_threads(_looked_up, tasks, cores), len(tasks))
+        known = _with_progress(in_threads(_cached_row, tasks, cores), len(tasks))
         fresh = [entry for entry in known if not isinstance(entry, dict)]
-        measured = iter(_awaited(in_workers(_measured, fresh, cores), len(fresh)))
+        measured = iter(_with_progress(in_workers(_measure_row, fresh, cores), len(fresh)))
         rows = [entry if isinstance(entry, dict) else next(measured) for entry in known]
         return [
             row if row["problem"] else row | {"stats": SignalStats.from_dict(row["stats"])}
@@ -59,25 +60,26 @@ class AudioStore:
     def stats_under(
         self, effect: Effect, paths: Iterable[str], digests: Iterable[str]
     ) -> list[SignalStats]:
-        """Of surveyed recordings, as if they had been saved after the effect."""
+        """Returns the statistics that surveyed recordings would have after the effect."""
         found, folder = [], self._folder()
         coding = ("mp3", float(effect.kbps)) if isinstance(effect, Compressed) else ("", 0.0)
         for path, digest in zip(paths, digests, strict=True):
-            if (plain := read_record(file := folder / f"{digest}-{effect.key}.json")) is None:
+            if (fields := read_record(file := folder / f"{digest}-{effect.key}.json")) is None:
                 voice = trimmed(effect(self.samples(path, digest), digest))
-                plain = SignalStats.measure(voice, *coding).to_dict()
-                write_record(file, plain)
-            found.append(SignalStats.from_dict(plain))
+                fields = SignalStats.measure(voice, *coding).to_dict()
+                write_record(file, fields)
+            found.append(SignalStats.from_dict(fields))
         return found
 
     def prepared(
         self, path: str, digest: str, effect: Effect | None, preparation: Preparation, hold: bool
     ) -> np.ndarray:
+        """Returns a recording's samples after the effect, if any, and the preparation."""
         samples = self.samples(path, digest, hold)
         return preparation(effect(samples, digest) if effect else samples)
 
     def samples(self, path: str, digest: str, hold: bool = False) -> np.ndarray:
-        """`hold` is for a recording that will be asked for again. The caller must not alter it."""
+        """Decodes a surveyed file. `hold` keeps the samples in memory, so do not change them."""
         if digest in self._held:
             return self._held[digest]
         try:
@@ -92,19 +94,17 @@ class AudioStore:
         return audio.samples
 
     def _folder(self) -> Path:
-        listener = zlib.crc32(WEIGHTS.read_bytes())
-        return (
-            self.cache.subfolder("facts")
-            / digest_of(VERSION, _FACTS_VERSION, DECODERS, listener)[:8]
-        )
+        classifier = zlib.crc32(WEIGHTS.read_bytes())
+        version = digest_of(VERSION, _STATS_VERSION, DECODERS, classifier)[:8]
+        return self.cache.subfolder(STATS_FOLDER) / version
 
 
-def _awaited(rows: Iterable[Any], count: int) -> list[Any]:
+def _with_progress(rows: Iterable[Any], count: int) -> list[Any]:
     return list(progress(rows, "checking audio", total=count, unit="files"))
 
 
-def _looked_up(path: Path, folder: Path) -> dict[str, Any] | tuple[Path, Path]:
-    """Its row, or else the arguments of `_measured`."""
+def _cached_row(path: Path, folder: Path) -> dict[str, Any] | tuple[Path, Path]:
+    """Returns the file's cached row, or else the arguments of `_measure_row`."""
     try:
         record = folder / f"{content_digest(path)}.json"
     except UnusableAudio as problem:
@@ -112,7 +112,7 @@ def _looked_up(path: Path, folder: Path) -> dict[str, Any] | tuple[Path, Path]:
     return read_record(record) or (path, record)
 
 
-def _measured(path: Path, record: Path) -> dict[str, Any]:
+def _measure_row(path: Path, record: Path) -> dict[str, Any]:
     try:
         audio = decode(path)
         voice = check_usable(audio.samples)

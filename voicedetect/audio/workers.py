@@ -14,12 +14,13 @@ _IDLE_S = 30  # after which they end, even if the command was killed
 
 
 def allowed_cores() -> int:
+    """Returns the number of cores to use, which OMP_NUM_THREADS may set."""
     asked = os.environ.get("OMP_NUM_THREADS", "")
     return int(asked) if asked.isdecimal() else cpu_count()
 
 
 def in_workers(work: Callable[..., Any], tasks: Sequence[tuple], cores: int) -> Iterator[Any]:
-    """Each task is the arguments of one call. Paths among them must be absolute."""
+    """Yields `work(*task)` for each task, in processes if there are many. Use absolute paths."""
     # One of DDP's processes could not end before its idle workers had.
     if len(tasks) < _WORTH_PROCESSES or cores <= 1 or parent_process():
         return in_threads(work, tasks, cores)
@@ -28,6 +29,7 @@ def in_workers(work: Callable[..., Any], tasks: Sequence[tuple], cores: int) -> 
 
 
 def in_threads(work: Callable[..., Any], tasks: Sequence[tuple], cores: int) -> Iterator[Any]:
+    """Yields `work(*task)` for each task, from a few threads."""
     if (threads := min(cores, len(tasks), _MOST_THREADS)) <= 1:
         yield from (work(*task) for task in tasks)
         return

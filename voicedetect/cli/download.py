@@ -23,7 +23,7 @@ def main(arguments: list[str]) -> int:
     parser.add_argument("--list", action="store_true", help="show SVD's diagnoses, and stop")
     parser.add_argument("--url", help="a mirror of the Zenodo record or of PhysioNet's archive")
     options = parser.parse_args(arguments)
-    source = import_module(f"voicedetect.corpora.download.{options.corpus}")
+    source = import_module(f"voicedetect.corpora.{options.corpus}")
     url = options.url or source.URL
 
     if options.list:

@@ -5,13 +5,14 @@ from pathlib import Path
 
 import numpy as np
 
-from voicedetect.corpora.labels import LABELS
+from voicedetect.corpora.names import LABELS
 from voicedetect.errors import UnusableAudio, UserError
 
 _MP3_KBPS = (8, 16, 32, 64)
 
 
 def main(arguments: list[str]) -> int:
+    """Runs the command, and returns its exit status."""
     parser = argparse.ArgumentParser(
         prog="voicedetect figures",
         description="Draws the filter banks, two voices' coefficients, and the same under MP3.",
@@ -24,10 +25,10 @@ def main(arguments: list[str]) -> int:
 
     import torch
 
-    from voicedetect.audio.lossy import mp3_round_trip
+    from voicedetect.audio.augment import mp3_round_trip
     from voicedetect.frontends.scattering import Scattering
+    from voicedetect.report.figures.paper import coefficients_figure, filter_bank_figure
     from voicedetect.report.figures.plotting import save_figure
-    from voicedetect.report.figures.scattering import coefficients_figure, filter_bank_figure
 
     scattering = Scattering(options.T_ms)
     voices = {label.capitalize(): _read(getattr(options, label)) for label in LABELS}

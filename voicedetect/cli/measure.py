@@ -26,8 +26,8 @@ def main(arguments: list[str]) -> int:
         low, high = options.pitch_range
         require(30 <= low < high <= 2000, "--pitch-range takes two rising numbers from 30 to 2000.")
 
+    from voicedetect.clinical.measure import COLUMNS, measure_all
     from voicedetect.clinical.praat import praat_version
-    from voicedetect.clinical.visits import COLUMNS, measure_all
 
     print(f"Measuring with Praat {praat_version()}.", file=sys.stderr)
     recordings = read_recordings(options.sources)

@@ -51,7 +51,7 @@ def predict(detector: Detector, recordings: list[Listed], options: Namespace) ->
 
         write_csv(detector.visits(results), visits)
     if report:
-        from voicedetect.clinical.visits import measure_all
+        from voicedetect.clinical.measure import measure_all
         from voicedetect.report.patients import write_patients_page
 
         measures = measure_all(recordings) if find_spec("parselmouth") else None

@@ -12,11 +12,11 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from voicedetect.audio.location import split_fragment
+from voicedetect.audio.files import split_fragment
 from voicedetect.cli.patterns import expand
 from voicedetect.corpora.listing import Listed, listed
 from voicedetect.errors import require
-from voicedetect.storage.csv_cells import as_text
+from voicedetect.storage.spreadsheet import as_text
 
 
 def add_recordings(parser: argparse.ArgumentParser) -> None:

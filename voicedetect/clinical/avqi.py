@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from voicedetect.clinical.praat import AMPLITUDE_RATIO, PERIODS, call, cpps_in_parts, sound_of
+from voicedetect.clinical.praat import AMPLITUDE_RATIO, call, cpps_in_parts, shimmers, sound_of
 
 LOWEST_RATE = 20_000  # its slope reaches 10 kHz
 _VOWEL_S, _WINDOW_S = 3.0, 0.03
@@ -18,11 +18,11 @@ _SLOPE = (0, 1000, 1000, 10000, "energy")
 
 
 class Undefined(Exception):
-    """The message is the reason."""
+    """These recordings have no AVQI. The message gives the reason."""
 
 
 def avqi(vowel: Any, speech: Sequence[Any]) -> float:
-    """Of the voiced parts of the speech, followed by the last 3 s of the /a/."""
+    """Computes AVQI from Praat sounds: the voiced speech, followed by the last 3 s of the /a/."""
     rate = min(sound.sampling_frequency for sound in (vowel, *speech))
     if rate < LOWEST_RATE:
         raise Undefined(f"sampled at {rate:g} Hz, and it needs {LOWEST_RATE}")
@@ -34,13 +34,10 @@ def avqi(vowel: Any, speech: Sequence[Any]) -> float:
         call(sound, "Filter (stop Hann band)", 0, 34, 0.1)
         for sound in (held, sound_of(np.concatenate([s.values[0] for s in spoken]), rate))
     )
-    if any(map(_lacks_its_top, (held, chained))):
+    if any(map(_lacks_top_band, (held, chained))):
         raise Undefined("nothing between 8 and 10 kHz, as in a file that was once narrower")
-    parts = [
-        np.zeros(round(rate / 1000)),
-        _voiced(chained),
-        held.values[0][-round(_VOWEL_S * rate) :],
-    ]
+    vowel_end = held.values[0][-round(_VOWEL_S * rate) :]
+    parts = [np.zeros(round(rate / 1000)), _voiced(chained), vowel_end]
     index = _index(sound_of(np.concatenate(parts), rate))
     if math.isnan(index):
         raise Undefined("too few regular periods")
@@ -52,10 +49,7 @@ def _index(sound: Any) -> float:
     slope = call(spectrum, "Get slope", *_SLOPE)
     tilt = call(call(spectrum, "Compute trend line", 1, 10000), "Get slope", *_SLOPE)
     pulses = call(sound, "To PointProcess (periodic, cc)", 50, 400)
-    shimmer, shimmer_db = (
-        call([sound, pulses], f"Get shimmer ({kind})", *PERIODS, AMPLITUDE_RATIO)
-        for kind in ("local", "local_dB")
-    )
+    shimmer, shimmer_db = shimmers(sound, pulses)
     return 2.8902 * (
         4.152
         - 0.177 * cpps_in_parts(sound)
@@ -68,7 +62,7 @@ def _index(sound: Any) -> float:
 
 
 def _hnr(sound: Any) -> float:
-    """The index takes that of Praat's voice report."""
+    """Returns the HNR of Praat's voice report, which is the one that AVQI uses."""
     pitch = sound.to_pitch_cc()
     objects = [sound, pitch, call([sound, pitch], "To PointProcess (cc)")]
     report = call(objects, "Voice report", 0, 0, 75, 600, 1.3, AMPLITUDE_RATIO, 0.03, 0.45)
@@ -106,7 +100,7 @@ def crossing_rate(window: np.ndarray, rate: float) -> float:
     return float((last - first) / (times[last] - times[first])) if last > first else math.inf
 
 
-def _lacks_its_top(sound: Any) -> bool:
+def _lacks_top_band(sound: Any) -> bool:
     samples = sound.values[0]
     power = np.abs(np.fft.rfft(samples * np.hanning(len(samples)))) ** 2
     hz = np.fft.rfftfreq(len(samples), 1 / sound.sampling_frequency)

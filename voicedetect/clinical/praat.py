@@ -1,4 +1,4 @@
-"""Pitch, CPPS, HNR, jitter and shimmer. Clinical cut-offs hold only for these very settings."""
+"""Pitch, CPPS, HNR, jitter and shimmer. Clinical cut-offs hold only for these exact settings."""
 
 import math
 from itertools import pairwise
@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from voicedetect.clinical.pitch_range import STANDARD, PitchRange
 from voicedetect.errors import import_extra
 
 MEASURES = {
@@ -18,6 +17,8 @@ MEASURES = {
     "shimmer_db": "Shimmer (dB)",
     "voiced_percent": "Voiced (%)",
 }
+PitchRange = tuple[float, float]  # floor and ceiling, in Hz
+STANDARD, LOW, HIGH = (75.0, 600.0), (40.0, 300.0), (200.0, 1500.0)
 PERIODS = (0, 0, 0.0001, 0.02, 1.3)  # everywhere; their shortest, longest and largest ratio
 AMPLITUDE_RATIO = 1.6
 # Praat finds a few voiced frames in a whisper too.
@@ -28,14 +29,17 @@ _CPPS_STEP_S, _CPPS_WINDOW_S, _CPPS_FRAMES = 0.002, 0.1, 10_000
 
 
 def sound_of(samples: np.ndarray, rate: float) -> Any:
+    """Returns mono samples as a Praat sound."""
     return import_extra("parselmouth", "praat").Sound(np.asarray(samples, float), rate)
 
 
 def call(*arguments: Any) -> Any:
+    """Runs a Praat command. The arguments are its objects, its name and its settings."""
     return import_extra("parselmouth", "praat").praat.call(*arguments)
 
 
 def praat_version() -> str:
+    """Returns the version of the Praat that parselmouth holds."""
     return str(import_extra("parselmouth", "praat").PRAAT_VERSION)
 
 
@@ -47,7 +51,7 @@ def cpps(sound: Any) -> float:
 
 
 def cpps_in_parts(sound: Any) -> float:
-    """`cpps` from the same frames, 20 s at a time, as Praat needs 4 MB for each second."""
+    """Computes `cpps` 20 s at a time, because Praat needs 4 MB for each second."""
     frames = math.floor((sound.duration - _CPPS_WINDOW_S) / _CPPS_STEP_S) + 1
     if frames <= _CPPS_FRAMES:
         return cpps(sound)
@@ -58,8 +62,14 @@ def cpps_in_parts(sound: Any) -> float:
     return float(np.average(values, weights=np.diff(edges_s)))
 
 
+def shimmers(sound: Any, pulses: Any, periods: tuple[float, ...] = PERIODS) -> list[float]:
+    """Returns the local shimmer as a ratio, and in dB."""
+    commands = ("Get shimmer (local)", "Get shimmer (local_dB)")
+    return [call([sound, pulses], command, *periods, AMPLITUDE_RATIO) for command in commands]
+
+
 def measure_periods(sound: Any, pitch_range_hz: PitchRange = STANDARD) -> dict[str, float]:
-    """Each of `MEASURES` but CPPS, for a Praat sound. It is NaN where this voice has none."""
+    """Returns all `MEASURES` except CPPS for a Praat sound. An undefined measure is NaN."""
     floor, ceiling = pitch_range_hz
     pitch = sound.to_pitch(pitch_floor=floor, pitch_ceiling=ceiling)
     voiced = pitch.count_voiced_frames()
@@ -69,10 +79,7 @@ def measure_periods(sound: Any, pitch_range_hz: PitchRange = STANDARD) -> dict[s
         return values
     pulses = call([sound, pitch], "To PointProcess (cc)")
     periods = (*PERIODS[:3], max(PERIODS[3], 1 / floor), PERIODS[4])
-    shimmer, shimmer_db = (
-        call([sound, pulses], f"Get shimmer ({kind})", *periods, AMPLITUDE_RATIO)
-        for kind in ("local", "local_dB")
-    )
+    shimmer, shimmer_db = shimmers(sound, pulses, periods)
     return values | {
         "f0_hz": call(pitch, "Get quantile", 0, 0, 0.5, "Hertz"),
         "hnr_db": call(sound.to_harmonicity_cc(0.01, floor, 0.1, 1.0), "Get mean", 0, 0),
@@ -80,3 +87,72 @@ def measure_periods(sound: Any, pitch_range_hz: PitchRange = STANDARD) -> dict[s
         "shimmer_percent": 100 * shimmer,
         "shimmer_db": shimmer_db,
     }
+
+
+# The choice of a pitch range.
+_STEP_S = 0.01
+_PERIODIC, _CLEARLY_PERIODIC = 0.8, 0.9  # Praat's strength, a normalised autocorrelation
+_RINGING = 0.7  # the most strength that a low formant reaches
+_FEWEST_FRAMES, _LEAST_BEYOND, _MOST_OTHER = 10, 0.25, 0.2
+_SAME_PITCH, _OVER_AN_OCTAVE = 1.3, 2.5  # ratios of two pitches
+_ABSENT_DB = 25
+
+
+def choose_pitch_range(sound: Any) -> PitchRange:
+    """Returns `STANDARD`, unless a quarter of the voice clearly lies outside that range."""
+    pitch = sound.to_pitch(_STEP_S, *STANDARD)
+    if _is_low(sound, pitch):
+        return LOW
+    return HIGH if _is_high(sound, pitch) else STANDARD
+
+
+def _is_low(sound: Any, standard: Any) -> bool:
+    low = sound.to_pitch(_STEP_S, *LOW)
+    hz, strength = _frames(low, low.xs())
+    if not _is_enough((hz < STANDARD[0]) & (strength > _PERIODIC), hz):
+        return False
+    if (median := np.median(hz[hz > 0])) > 2 * LOW[0]:
+        return False
+    # A rough voice also repeats at a fraction of its pitch, and so may the hum in a pause. Thus a
+    # higher pitch in the standard range stands, unless it is only a formant that rings.
+    standard_hz, standard_strength = _frames(standard, low.xs())
+    is_formant = standard_hz > _OVER_AN_OCTAVE * median
+    is_formant &= (hz < _SAME_PITCH * median) & (strength > _CLEARLY_PERIODIC)
+    # Where a speaking voice could lie, a formant must also repeat less well than a voice does.
+    is_formant &= standard_strength < np.where(standard_hz > LOW[1], strength, _RINGING)
+    is_higher = (standard_hz > 1.5 * median) & ~is_formant
+    return bool(is_higher.sum() < _MOST_OTHER * np.count_nonzero(hz))
+
+
+def _is_high(sound: Any, standard: Any) -> bool:
+    high = sound.to_pitch(_STEP_S, *HIGH)
+    (hz, strength), (standard_hz, _) = (_frames(pitch, high.xs()) for pitch in (high, standard))
+    beyond = (hz > STANDARD[1]) & (strength > _PERIODIC) & (standard_hz > 0)
+    if not _is_enough(beyond, np.maximum(hz, standard_hz)):
+        return False
+    # A strong harmonic can pass for a high pitch, but then the true pitch is in the spectrum too.
+    places = np.flatnonzero(beyond)
+    levels_db = [
+        _level_db(sound, high.xs()[at], standard_hz[at], hz[at])
+        for at in places[:: len(places) // _FEWEST_FRAMES]
+    ]
+    return bool(np.median(levels_db) < -_ABSENT_DB)
+
+
+def _frames(pitch: Any, times: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The frequency and strength of the frame nearest to each time. Both are 0 if unvoiced."""
+    nearest = np.round((times - pitch.x1) / pitch.dx).astype(int).clip(0, pitch.n_frames - 1)
+    frames = pitch.selected_array[nearest]
+    return frames["frequency"], frames["strength"] * (frames["frequency"] > 0)
+
+
+def _is_enough(chosen: np.ndarray, hz: np.ndarray) -> bool:
+    return bool(chosen.sum() >= max(_FEWEST_FRAMES, _LEAST_BEYOND * np.count_nonzero(hz)))
+
+
+def _level_db(sound: Any, time: float, hz: float, reference_hz: float) -> float:
+    """The level at one frequency against that at another, over 60 ms around a time."""
+    samples = sound.extract_part(time - 0.03, time + 0.03).values[0]
+    waves = np.exp(-2j * np.pi * np.outer([hz, reference_hz], np.arange(len(samples))) * sound.dx)
+    amplitude, reference = np.abs(waves @ (samples * np.hanning(len(samples)))) + 1e-30
+    return float(20 * np.log10(amplitude / reference))

@@ -9,7 +9,7 @@ from typing import Any
 import pandas as pd
 
 from voicedetect.components import Component
-from voicedetect.corpora.sheets import plain
+from voicedetect.corpora.names import name_key
 from voicedetect.errors import UserError, require, some_of
 from voicedetect.storage.cache import Cache
 
@@ -28,9 +28,16 @@ class TaskMissing(UserError):
 
 @dataclass
 class Corpus:
-    """`table` has a row per recording: path, speaker, the `OPTIONAL` columns, and any others.
+    """A table of recordings, with a description of where they come from.
 
-    Speaker IDs mean the same people wherever `identity` is the same. It is None if unknown.
+    Args:
+        name: The corpus's name in results.
+        identity: Equal speaker IDs are one person wherever this is equal. None if unknown.
+        task: The speech task, such as "a" or "phrase".
+        table: A row for each recording, as `recordings` makes it.
+
+    Example:
+        >>> Corpus("clinic", None, "a", recordings([{"path": "1.wav", "speaker": "s1"}]))
     """
 
     name: str
@@ -44,16 +51,26 @@ class Corpus:
 
 
 class Reader(Component):
-    """Subclasses take the keys of their file in `conf/data` as arguments."""
+    """The base class of corpus readers. A subclass implements `read`.
+
+    Its parameters are the keys of its file in `conf/data`.
+
+    Example:
+        >>> class Clinic(Reader):
+        ...     def read(self, cache):
+        ...         rows = [{"path": "1.wav", "speaker": "s1", "label": "healthy"}]
+        ...         return Corpus("clinic", None, "a", recordings(rows))
+    """
 
     def __init__(self) -> None:
         pass
 
     def read(self, cache: Cache) -> Corpus:
+        """Lists the recordings without decoding them. `cache` can hold generated files."""
         raise NotImplementedError
 
     def read_for(self, cache: Cache, column: str | None) -> Corpus:
-        """With `column`, if there is one, as `ASKED`. A list of tasks is read one by one."""
+        """Reads each chosen task, and copies a target's `column`, if any, to `ASKED`."""
         tasks, parts = getattr(self, "task", None), []
         for task in listed_tasks(tasks) if isinstance(tasks, list) else [None]:
             reader = copy.copy(self)
@@ -64,7 +81,7 @@ class Reader(Component):
         table = pd.concat([part.table for part in parts], ignore_index=True)
         require(not table["path"].duplicated().any(), f"The tasks {tasks} overlap. Drop one.")
         if column:
-            found = [name for name in table if plain(name) == plain(column)]
+            found = [name for name in table if name_key(name) == name_key(column)]
             has = [name for name in table if name != "path" and (table[name] != "").any()]
             require(found, f"{parts[0].name} has no column {column!r}. It has {some_of(has, 30)}.")
             table[ASKED] = table[found[0]].map(lambda cell: "" if pd.isna(cell) else str(cell))
@@ -77,12 +94,21 @@ class Reader(Component):
 
 
 def listed_tasks(tasks: list[Any]) -> list[str]:
+    """Returns the distinct names in a `data.task` list, sorted."""
     require(tasks, "data.task is an empty list. Name a task, or several as in [a,phrase].")
     return sorted(set(map(str, tasks)))
 
 
 def recordings(rows: list[dict[str, Any]]) -> pd.DataFrame:
-    """The table, in an order that does not depend on the file system or on a sheet's sorting."""
+    """Makes a corpus's table, sorted by speaker and path.
+
+    Args:
+        rows: A dictionary for each recording, with `path` and `speaker`. It may have `label`
+            ("healthy" or "pathological"), the other `OPTIONAL` columns, and any more.
+
+    Example:
+        >>> recordings([{"path": "1.wav", "speaker": "s1", "label": "healthy", "age": 40}])
+    """
     require(rows, "The corpus has no recordings. Check data.path.")
     table = pd.DataFrame([{**OPTIONAL, **row, "path": str(row["path"])} for row in rows])
     table["age"] = table["age"].astype(float)
@@ -90,6 +116,7 @@ def recordings(rows: list[dict[str, Any]]) -> pd.DataFrame:
 
 
 def existing_path(path: str | None, what: str) -> Path:
+    """Returns `data.path` as an absolute path, or says that it must be set to `what`."""
     require(path, f"Set data.path to {what}.")
     found = Path(str(path)).expanduser().absolute()
     require(found.exists(), f"data.path={path} does not exist. Set it to {what}.")
@@ -97,6 +124,7 @@ def existing_path(path: str | None, what: str) -> Path:
 
 
 def check_task(task: str, corpus: str, has: tuple[str, ...] = TASKS) -> None:
+    """Raises `UserError` for an unknown task, and `TaskMissing` for one that the corpus lacks."""
     require(task in TASKS, f"data.task must be one of {', '.join(TASKS)}, not {task!r}.")
     if task not in has:
         raise TaskMissing(f"{corpus} has no {task} task. It has only data.task={has[0]}.")

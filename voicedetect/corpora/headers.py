@@ -6,7 +6,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from voicedetect.corpora.base import ASKED
-from voicedetect.corpora.sheets import bare, plain
+from voicedetect.corpora.names import name_key
+from voicedetect.corpora.sheets import bare
 from voicedetect.errors import UserError, require, some_of
 
 # Best first, with a comma between spellings.
@@ -35,7 +36,7 @@ _SPELLINGS = {
     "clinician, slp, bewerter, beurteiler, hörer, evaluador, juez, avaliador, évaluateur, juge, "
     "valutatore, beoordelaar",
 }
-COLUMNS = {ours: spellings.split(", ") for ours, spellings in _SPELLINGS.items()}
+COLUMNS = {role: spellings.split(", ") for role, spellings in _SPELLINGS.items()}
 
 AGE_UNITS = {  # in years
     1: "y yr yrs yo year years jahr jahre jahren j ano anos an ans annees anni jaar",
@@ -81,9 +82,10 @@ _LOOKS_LIKE = {"label": "status group diagnosis", "speaker": "id patient", "spli
 
 
 class Headers:
-    """`chosen` maps our name for a column to its header, or to False if it is to be ignored.
+    """Finds the column for each role, such as "speaker", in a manifest's header row.
 
-    `asked` is a target's column, by its header or by our name. It then stands in for the label.
+    `chosen` maps a role to its header, or to False if it is to be ignored. `asked` is a target's
+    column, by its header or its role, which is then needed instead of the label.
     """
 
     def __init__(self, chosen: Mapping[str, Any] | None, asked: str | None = None) -> None:
@@ -92,79 +94,83 @@ class Headers:
         require(
             isinstance(chosen or {}, Mapping), "Set columns singly, as in data.columns.age=Age."
         )
-        self.chosen = {ours: name for ours, name in (chosen or {}).items() if name is not None}
-        for ours, name in self.chosen.items():
-            require(ours in COLUMNS, f"There is no data.columns.{ours}. Use {', '.join(COLUMNS)}.")
-            require(name is not True, f"data.columns.{ours} must be a column's header, or false.")
+        self.chosen = {role: name for role, name in (chosen or {}).items() if name is not None}
+        for role, name in self.chosen.items():
+            require(role in COLUMNS, f"There is no data.columns.{role}. Use {', '.join(COLUMNS)}.")
+            require(name is not True, f"data.columns.{role} must be a column's header, or false.")
 
-    def candidates(self, ours: str, header: list[str]) -> list[int]:
-        """The columns that fit best, all equally well."""
-        if ours == ASKED:
+    def candidates(self, role: str, header: list[str]) -> list[int]:
+        """Returns the positions of the columns that fit a role best, all equally well."""
+        if role == ASKED:
             return self._asked(str(self.asked), header) if self.asked else []
-        if (name := self.chosen.get(ours)) is False:
+        if (name := self.chosen.get(role)) is False:
             return []
         if name is not None:
             return _named(str(name), header)
         taken = {
             at for n in self.chosen.values() if n is not False for at in _named(str(n), header)
         }
-        ranks = {at: _rank(ours, cell) for at, cell in enumerate(header) if at not in taken}
-        if ours == "speaker" and any(plain(cell).startswith("redcap") for cell in header):
+        ranks = {at: _rank(role, cell) for at, cell in enumerate(header) if at not in taken}
+        if role == "speaker" and any(name_key(cell).startswith("redcap") for cell in header):
             # Only in REDCap is a record sure to be a person.
-            ranks |= {at: 999 for at in ranks if plain(header[at]) == "recordid"}
+            ranks |= {at: 999 for at in ranks if name_key(header[at]) == "recordid"}
         best = min((rank for rank in ranks.values() if rank is not None), default=-1)
         return [at for at, rank in ranks.items() if rank == best]
 
     def positions(self, source: str, header: list[str]) -> dict[str, int]:
+        """Returns the position of each role's column, and stops if one is ambiguous."""
         found: dict[str, int] = {}
-        for ours in COLUMNS:
-            fitting = self.candidates(ours, header)
+        for role in COLUMNS:
+            fitting = self.candidates(role, header)
             require(
-                fitting or self.chosen.get(ours, False) is False,
-                f"{source} has no column named {self.chosen.get(ours)!r}, which "
-                f"data.columns.{ours} asks for. It has {listed(header, 30)}.",
+                fitting or self.chosen.get(role, False) is False,
+                f"{source} has no column named {self.chosen.get(role)!r}, which "
+                f"data.columns.{role} asks for. It has {quoted(header, 30)}.",
             )
-            if ours == "duration" and ("start" not in found or "end" in found) and len(fitting) > 1:
+            if role == "duration" and ("start" not in found or "end" in found) and len(fitting) > 1:
                 continue  # it would not be used
-            if ours == "rater" and len(fitting) > 1:
+            if role == "rater" and len(fitting) > 1:
                 continue  # a column for each rater
             names = [header[at] for at in fitting]
-            if len(names) > 1 and ours == "label" and self.asked not in (None, ours):
+            if len(names) > 1 and role == "label" and self.asked not in (None, role):
                 continue
             if len(names) > 1 and len({name.strip().casefold() for name in names}) == 1:
                 raise UserError(f"{source} has two columns named {names[0]}. Rename one.")
             if len(names) > 1:
-                raise several(source, ours, names)
-            found |= {ours: fitting[0]} if fitting else {}
+                raise ambiguous_column(source, role, names)
+            found |= {role: fitting[0]} if fitting else {}
         if len(asked := self.candidates(ASKED, header)) > 1:
             raise UserError(
                 f"{source} has several columns that target.column={self.asked} may mean: "
-                f"{listed([header[at] for at in asked])}. Name one in full, or rename it."
+                f"{quoted([header[at] for at in asked])}. Name one in full, or rename it."
             )
         return found | ({ASKED: asked[0]} if asked else {})
 
     def _asked(self, name: str, header: list[str]) -> list[int]:
-        as_ours = self.candidates(name, header) if name in COLUMNS else []
-        without_remark = [at for at, cell in enumerate(header) if plain(bare(cell)) == plain(name)]
-        return as_ours or _named(name, header) or without_remark
+        as_role = self.candidates(name, header) if name in COLUMNS else []
+        without_remark = [
+            at for at, cell in enumerate(header) if name_key(bare(cell)) == name_key(name)
+        ]
+        return as_role or _named(name, header) or without_remark
 
 
-def several(source: str, ours: str, names: list[str]) -> UserError:
+def ambiguous_column(source: str, role: str, names: list[str]) -> UserError:
+    """Returns the error for several columns that fit one role."""
     return UserError(
-        f"{source} has several columns that may hold the {ours}: {listed(names)}. Choose one, as "
-        f"in {setting(ours, names[0])}"
-        + ("." if ours in ("path", "speaker", "label") else f", or set data.columns.{ours}=false.")
+        f"{source} has several columns that may hold the {role}: {quoted(names)}. Choose one, as "
+        f"in {setting(role, names[0])}"
+        + ("." if role in ("path", "speaker", "label") else f", or set data.columns.{role}=false.")
     )
 
 
-def resembling(ours: str, header: list[str]) -> list[str]:
-    """Headers that may mean our column, though not surely."""
-    known = {*map(plain, COLUMNS[ours]), *_LOOKS_LIKE.get(ours, "").split()} - {"onset", "set"}
-    return [cell for cell in header if known & {plain(cell), *words_in(cell)}]
+def resembling(role: str, header: list[str]) -> list[str]:
+    """Returns the headers that may fit a role, but are too uncertain to be used."""
+    known = {*map(name_key, COLUMNS[role]), *_LOOKS_LIKE.get(role, "").split()} - {"onset", "set"}
+    return [cell for cell in header if known & {name_key(cell), *words_in(cell)}]
 
 
 def unit_of(header: str, units: Mapping[float, str]) -> float | None:
-    """The unit that a header names, 1 if it names none, and None if that is in doubt."""
+    """Returns the unit that a header names, 1 if it names none, or None if it is unclear."""
     words = set(words_in(header))
     named = [size for size, spellings in units.items() if words & set(spellings.split())]
     doubtful = _DOUBTFUL_UNITS["age" if units is AGE_UNITS else "time"].split()
@@ -173,29 +179,31 @@ def unit_of(header: str, units: Mapping[float, str]) -> float | None:
     return None if len(named) > 1 or words & set(doubtful) else (named or [1])[0]
 
 
-def setting(ours: str, name: str) -> str:
+def setting(role: str, name: str) -> str:
+    """Returns the command-line setting that gives a column a role."""
     name = name.strip()
-    return f"data.columns.{ours}=" + (name if re.fullmatch(r"[\w.-]+", name) else f'"{name}"')
+    return f"data.columns.{role}=" + (name if re.fullmatch(r"[\w.-]+", name) else f'"{name}"')
 
 
-def listed(names: list[str], most: int = 8) -> str:
+def quoted(names: list[str], most: int = 8) -> str:
+    """Lists the first few names in quotes, for a message."""
     return some_of([repr(name.strip()) for name in names if name.strip()], most)
 
 
 def _named(name: str, header: list[str]) -> list[int]:
     exact = [at for at, cell in enumerate(header) if cell.strip() == name.strip()]
-    return exact or [at for at, cell in enumerate(header) if plain(cell) == plain(name) != ""]
+    return exact or [at for at, cell in enumerate(header) if name_key(cell) == name_key(name) != ""]
 
 
-def _rank(ours: str, cell: str) -> int | None:
-    """The lower, the surer. None if the header does not mean our column."""
-    spellings = [plain(spelling) for spelling in COLUMNS[ours]]
-    if ours in ("age", "date") and _OF_ANOTHER_EVENT.search(plain(cell)):
+def _rank(role: str, cell: str) -> int | None:
+    """Ranks how well a header fits a role: the lower, the better. None if it does not fit."""
+    spellings = [name_key(spelling) for spelling in COLUMNS[role]]
+    if role in ("age", "date") and _OF_ANOTHER_EVENT.search(name_key(cell)):
         return None
-    if (name := plain(bare(cell))) in spellings:
+    if (name := name_key(bare(cell))) in spellings:
         # "Label (rater 2)" is as much a label as "Label" is.
-        return 2 * spellings.index(name) + (name != plain(cell) and ours != "label")
-    fillers = _FILLERS.get(ours, "").split()
+        return 2 * spellings.index(name) + (name != name_key(cell) and role != "label")
+    fillers = _FILLERS.get(role, "").split()
     core = "".join(word for word in words_in(bare(cell)) if word not in fillers)
     return 100 + spellings.index(core) if core in spellings else None
 
@@ -204,4 +212,4 @@ def words_in(cell: str) -> list[str]:
     """Splits a header or a cell into its words and numbers, without case or accents."""
     text = _TIME_FORMAT.sub("s", unicodedata.normalize("NFC", cell))
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", text)
-    return [plain(word) for word in re.findall(r"[^\W\d_]+|\d+", spaced)]
+    return [name_key(word) for word in re.findall(r"[^\W\d_]+|\d+", spaced)]

@@ -8,8 +8,8 @@ from typing import Any
 from voicedetect.audio.files import files_under
 from voicedetect.corpora import cells
 from voicedetect.corpora.base import Corpus, Reader, check_task, existing_path, recordings
-from voicedetect.corpora.labels import GRBAS, HEALTHY, PATHOLOGICAL
-from voicedetect.corpora.sheets import WORKBOOKS, Sheet, plain, read_sheets
+from voicedetect.corpora.names import GRBAS, HEALTHY, PATHOLOGICAL, name_key
+from voicedetect.corpora.sheets import WORKBOOKS, Sheet, as_rows, read_sheets
 from voicedetect.errors import require
 from voicedetect.storage.cache import Cache
 
@@ -33,10 +33,17 @@ _SPANISH_SEXES = {"m": "female", "h": "male"}  # mujer, hombre
 
 @dataclass
 class HUPA(Reader):
+    """Reads HUPA from `path`, the folder with its audio and workbook. Its only `task` is "a".
+
+    Example:
+        >>> HUPA("data/hupa")
+    """
+
     path: str | None = None
     task: str = "a"
 
     def read(self, cache: Cache) -> Corpus:
+        """Lists the recordings that have a row in the workbook."""
         check_task(self.task, "HUPA", has=("a",))
         root = existing_path(self.path, "the HUPA folder")
         files = list(files_under(root))
@@ -56,16 +63,12 @@ class HUPA(Reader):
             len(books) == 1,
             f"{root} must hold one spreadsheet, such as HUPA_db.xlsx. It has {len(books)}.",
         )
-        with books[0].open("rb") as stream:
-            sheets = read_sheets(books[0], stream, _COLUMNS, ["original", "age"])
+        sheets = read_sheets(books[0], _COLUMNS, ["original", "age"])
         rows = [row for sheet in sheets for row in _rows(sheet, audio)]
         require(rows, f"No file in {root} is named in a class's tab of {books[0].name}.")
-        left_out = Counter(
-            {
-                "in the table but without audio": sum(map(len, sheets)) - len(rows),
-                "no row in the table": len(audio),
-            }
-        )
+        left_out = Counter[str]()
+        left_out["in the table but without audio"] = sum(map(len, sheets)) - len(rows)
+        left_out["no row in the table"] = len(audio)
         return Corpus("hupa", "hupa", self.task, recordings(rows), +left_out)
 
 
@@ -76,30 +79,15 @@ def _rows(sheet: Sheet, audio: dict[tuple[str, str], Path]) -> list[dict[str, An
         sexes = cells.categories(sheet, "sexo", _SPANISH_SEXES, "Use M (mujer) or H (hombre).")
     else:
         sexes = cells.categories(sheet, "sex", cells.vocabulary(cells.SEX_SPELLINGS), "Use F or M.")
-    blank = [""] * len(sheet)
-    rows = []
-    for at, original, renamed, age, sex, diagnosis in zip(
-        range(len(sheet)),
-        sheet.columns["original"],
-        sheet.columns.get("renamed", blank),
-        cells.ages(sheet),
-        sexes,
-        sheet.columns.get("diagnosis", blank),
-        strict=True,
-    ):
+    diagnoses = sheet.column("diagnosis") if label == PATHOLOGICAL else [""] * len(sheet)
+    ratings = {scale: sheet.column(scale) for scale in GRBAS}
+    details = as_rows(sex=sexes, age=cells.ages(sheet), diagnosis=diagnoses, **ratings)
+    originals, rows = sheet.columns["original"], []
+    for original, renamed, row in zip(originals, sheet.column("renamed"), details, strict=True):
         copies = [audio.pop((label, _stem(name)), None) for name in (renamed, original)]
         if path := next(filter(None, copies), None):
-            rows.append(
-                {
-                    "path": path,
-                    "speaker": f"{label}/{_stem(original)}",  # the same in both releases
-                    "label": label,
-                    "sex": sex,
-                    "age": age,
-                    "diagnosis": diagnosis if label == PATHOLOGICAL else "",
-                    **{scale: sheet.columns.get(scale, blank)[at] for scale in GRBAS},
-                }
-            )
+            speaker = f"{label}/{_stem(original)}"  # the same in both releases
+            rows.append({"path": path, "speaker": speaker, "label": label, **row})
     return rows
 
 
@@ -112,4 +100,6 @@ def _class_of(relative: Path) -> str | None:
 
 
 def _class_named(name: str) -> str | None:
-    return next((c for start, c in _CLASS_PREFIXES.items() if plain(name).startswith(start)), None)
+    return next(
+        (c for start, c in _CLASS_PREFIXES.items() if name_key(name).startswith(start)), None
+    )

@@ -13,6 +13,8 @@ log = logging.getLogger(__name__)
 
 
 class Listed(NamedTuple):
+    """One recording that a command was given, with what its manifest says about it."""
+
     name: str
     source: Any  # a path, a binary stream or samples
     about: Mapping[str, str] = {}  # the speaker, date and so on, from a manifest
@@ -32,7 +34,7 @@ def listed(paths: Sequence[Any], settings: Mapping[str, Any] | None = None) -> I
     `settings` are the manifests' `data.*` settings. A file that a manifest lists is not repeated.
     """
     manifests = _manifests(paths, settings or {}) if any(map(is_table, paths)) else {}
-    rows = [row for own in manifests.values() for row in own]
+    rows = [row for manifest in manifests.values() for row in manifest]
     tasks = frozenset(row["task"] for row in rows if row.get("task"))
     in_a_manifest = {row["path"] for row in rows}
     for at, path in enumerate(paths):
@@ -70,7 +72,7 @@ def _manifests(
 
 
 def in_folder(path: Path) -> list[Listed]:
-    """The path itself, unless it is a folder with recordings."""
+    """Returns the recordings under a folder. Any other path is returned as it is."""
     files = []
     if path.is_dir():
         found = scan(path)

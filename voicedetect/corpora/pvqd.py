@@ -9,8 +9,8 @@ from typing import Any
 from voicedetect.audio.files import files_under
 from voicedetect.corpora import cells
 from voicedetect.corpora.base import Corpus, Reader, existing_path, recordings
-from voicedetect.corpora.labels import HEALTHY, PATHOLOGICAL
-from voicedetect.corpora.sheets import Columns, Sheet, plain, read_sheets
+from voicedetect.corpora.names import HEALTHY, PATHOLOGICAL, name_key
+from voicedetect.corpora.sheets import Columns, Sheet, read_sheets
 from voicedetect.errors import require
 from voicedetect.storage.cache import Cache
 
@@ -31,9 +31,16 @@ _RATINGS = {
 
 @dataclass
 class PVQD(Reader):
+    """Reads PVQD, with its CAPE-V and GRBAS ratings, from `path`, the unzipped folder.
+
+    Example:
+        >>> PVQD("data/pvqd")
+    """
+
     path: str | None = None
 
     def read(self, cache: Cache) -> Corpus:
+        """Lists the recordings with their mean ratings, without those published twice."""
         root = existing_path(self.path, "the unzipped PVQD folder")
         files = list(files_under(root))
         audio = [file for file in files if file.suffix.lower() == ".wav" and _speaker(file.name)]
@@ -58,13 +65,13 @@ def _speaker(text: str) -> str:
 
 
 def _sheets(root: Path, files: list[Path], pattern: str, columns: Columns) -> list[Sheet]:
-    books = [f for f in files if f.suffix.lower() == ".xlsx" and re.search(pattern, plain(f.stem))]
+    books = [
+        f for f in files if f.suffix.lower() == ".xlsx" and re.search(pattern, name_key(f.stem))
+    ]
     require(books, f"{root} needs Demographics.xlsx and Ratings_both_scales.xlsx. Add them.")
-    sheets = []
-    # The one with every scale has them all, where it is there.
-    for book in [book for book in books if "both" in plain(book.stem)] or books:
-        with book.open("rb") as stream:
-            sheets += read_sheets(book, stream, columns, list(columns))
+    # The workbook with both scales holds all that the others do.
+    books = [book for book in books if "both" in name_key(book.stem)] or books
+    sheets = [sheet for book in books for sheet in read_sheets(book, columns, list(columns))]
     for sheet in sheets:  # statistics stand under the last speaker
         sheet.keep([at for at, cell in enumerate(sheet.columns["speaker"]) if _speaker(cell)])
     return sheets
@@ -75,8 +82,8 @@ def _people(sheets: list[Sheet]) -> dict[str, dict[str, Any]]:
     people = {}
     for sheet in sheets:
         speakers, diagnoses = map(_speaker, sheet.columns["speaker"]), sheet.columns["diagnosis"]
-        facts = zip(speakers, cells.sexes(sheet), cells.ages(sheet), diagnoses, strict=True)
-        for speaker, sex, age, diagnosis in facts:
+        details = zip(speakers, cells.sexes(sheet), cells.ages(sheet), diagnoses, strict=True)
+        for speaker, sex, age, diagnosis in details:
             people[speaker] = {
                 "speaker": speaker,
                 "label": {"": "", "N": HEALTHY}.get(diagnosis.upper(), PATHOLOGICAL),

@@ -1,16 +1,16 @@
 """Tables with a row for each rater of a recording: the raters' mean, and their agreement."""
 
 import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Hashable, Iterable
 
 import pandas as pd
 
 from voicedetect.corpora.base import ASKED
-from voicedetect.corpora.cells import word_of
+from voicedetect.corpora.cells import recording_keys, word_of
 from voicedetect.corpora.headers import Headers, setting
-from voicedetect.corpora.selections import recording_keys
-from voicedetect.corpora.sheets import Sheet, plain
+from voicedetect.corpora.names import name_key
+from voicedetect.corpora.sheets import Sheet
 from voicedetect.errors import UserError, require
 
 _REPETITION = re.compile(r"trial|repe[at]|round|attempt|durchgang|wiederholung|ronda|essai")
@@ -25,7 +25,7 @@ def settle_rater_column(sheet: Sheet, headers: Headers) -> None:
         pairs = zip(recordings, sheet.columns["rater"], strict=True)
         require(
             _share_in_conflict(sheet, pairs) < 0.5
-            or any(_REPETITION.search(plain(name)) for name in sheet.unused),
+            or any(_REPETITION.search(name_key(name)) for name in sheet.unused),
             f"{sheet.source} has several values of {sheet.headers[ASKED]!r} from one rater for one "
             "recording. Keep the rows of one scale, or number repeated ratings in a trial column.",
         )
@@ -47,7 +47,7 @@ def _share_in_conflict(sheet: Sheet, keys: Iterable[Hashable]) -> float:
     for key, cell in zip(keys, sheet.columns[ASKED], strict=True):
         if cell:
             values[key].add(word_of(cell))
-    return Counter(len(own) > 1 for own in values.values())[True] / max(1, len(values))
+    return sum(len(found) > 1 for found in values.values()) / max(1, len(values))
 
 
 def mean_of_raters(table: pd.DataFrame) -> tuple[pd.DataFrame, dict[str, float]]:
@@ -64,7 +64,7 @@ def mean_of_raters(table: pd.DataFrame) -> tuple[pd.DataFrame, dict[str, float]]
                 f"Give the recording's {column} on each, or set data.columns.{column}=false."
             )
     ratings = table["label"].groupby([recording, table["rater"].fillna("")]).mean().dropna()
-    # A fact may stand on any one of a recording's rows.
+    # A value may stand on any one of a recording's rows.
     texts = [name for name in table if table[name].dtype.kind == "O"]
     merged = table.replace(dict.fromkeys(texts, ""), None).groupby(recording).first()
     merged = merged.fillna(dict.fromkeys(texts, "")).astype(table.dtypes)

@@ -11,9 +11,8 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from voicedetect.audio import FULL_BAND_HZ
-from voicedetect.audio.copies import copy_groups, speckle_signs
-from voicedetect.audio.excerpts import overlapping_pairs
-from voicedetect.audio.location import split_fragment
+from voicedetect.audio.duplicates import copy_groups, fingerprints, overlapping_pairs
+from voicedetect.audio.files import split_fragment
 from voicedetect.audio.store import COLUMNS, AudioStore
 from voicedetect.corpora.base import Corpus
 from voicedetect.errors import UserError, in_words, require, some_of
@@ -24,12 +23,12 @@ _BOUNDARY_S = 0.05  # by which rounded times may make neighbours overlap
 
 
 def survey(corpus: Corpus, cache: Cache) -> Corpus:
-    """The corpus with what the store measures. `problem` is empty for a usable recording."""
-    facts = AudioStore(cache).survey(corpus.table["path"].tolist())
-    table = corpus.table.join(pd.DataFrame(facts, columns=COLUMNS).astype({"code": object}))
+    """Adds each recording's measurements to the table. `problem` is empty if it is usable."""
+    rows = AudioStore(cache).survey(corpus.table["path"].tolist())
+    table = corpus.table.join(pd.DataFrame(rows, columns=COLUMNS).astype({"code": object}))
     readable = table.dropna(subset="digest")
     readable = readable.assign(original=_originals(readable))
-    table["speckle"] = pd.Series(speckle_signs(readable["signature"].tolist()), readable.index)
+    table["fingerprint"] = pd.Series(fingerprints(readable["signature"].tolist()), readable.index)
     for column in ("label", "speaker"):
         clashes = readable[readable.groupby("original")[column].transform("nunique") > 1]
         for _, copies in clashes.groupby("original"):
@@ -58,29 +57,28 @@ def _stated_overlaps(paths: list[str]) -> Iterator[tuple[int, int]]:
     for row, (file, wanted) in enumerate(split_fragment(Path(path)) for path in paths):
         source = file, wanted.track, wanted.channel
         stretches[source].append((wanted.start, wanted.end or np.inf, row))
-    for own in stretches.values():
+    for spans in stretches.values():
         reach, reaching = 0.0, 0
-        for start, end, row in sorted(own):
+        for start, end, row in sorted(spans):
             if start < reach - _BOUNDARY_S:
                 yield reaching, row
             reach, reaching = max((reach, reaching), (end, row))
 
 
 def remarks(corpus: Corpus) -> list[str]:
-    """What decoding had to say about usable recordings."""
-    table = corpus.table
-    return [
-        f"{row.path}: {row.remark}" for row in table[table["remark"].fillna("") != ""].itertuples()
-    ]
+    """Returns the decoder's remarks on usable recordings."""
+    remarked = corpus.table[corpus.table["remark"].fillna("") != ""]
+    return [f"{row.path}: {row.remark}" for row in remarked.itertuples()]
 
 
 def problem_lines(table: pd.DataFrame) -> list[str]:
+    """Returns a line for each unusable recording, with the reason."""
     unusable = table[table["problem"] != ""]
     return [f"  {row.path}: {row.problem}" for row in unusable.itertuples()]
 
 
 def usable(corpus: Corpus, skip_unusable: bool) -> Corpus:
-    """A surveyed corpus without its unusable recordings, and with each recording once."""
+    """Returns a surveyed corpus without its unusable recordings, and with each recording once."""
     table = corpus.table
     if (lines := problem_lines(table)) and (not skip_unusable or len(lines) == len(table)):
         way_out = "Mend them" + ("." if skip_unusable else ", or set skip_unusable=true.")
@@ -94,12 +92,13 @@ def usable(corpus: Corpus, skip_unusable: bool) -> Corpus:
 
 
 def widest_bandwidth(table: pd.DataFrame) -> int:
-    """Of several corpora, the one that they have in common."""
+    """Returns the widest bandwidth in Hz that the sample rates of each corpus allow."""
     rates = table.groupby("corpus")["rate"].max() if "corpus" in table else [table["rate"].max()]
     return min(FULL_BAND_HZ, int(min(rates)) // 2)
 
 
 def check_bandwidth(table: pd.DataFrame, bandwidth_hz: int) -> None:
+    """Raises `UserError` if a recording's sample rate is too low for the bandwidth."""
     narrow = table[table["rate"] < 2 * bandwidth_hz]
     require(
         narrow.empty,
@@ -110,4 +109,5 @@ def check_bandwidth(table: pd.DataFrame, bandwidth_hz: int) -> None:
 
 
 def clipped_paths(table: pd.DataFrame) -> list[str]:
+    """Returns the recordings that have many samples at full scale."""
     return table.loc[table["clipped"] > CLIPPED_SHARE, "path"].tolist()

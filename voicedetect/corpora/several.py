@@ -8,30 +8,36 @@ import pandas as pd
 
 from voicedetect.components import Spec
 from voicedetect.corpora.base import ASKED, OPTIONAL, Corpus, Reader
-from voicedetect.corpora.speaker_ids import canonical_id
+from voicedetect.corpora.names import canonical_id
 from voicedetect.errors import require, some_of
 from voicedetect.storage.cache import Cache
 
 
 @dataclass
 class Several(Reader):
+    """Joins corpora into one, in which each is a site. See `conf/data/several.yaml`."""
+
     corpora: dict[str, Any]  # by name, the settings of each one's reader
     same_speakers: bool | None = None  # whether equal IDs in two corpora are one person
 
     def read(self, cache: Cache) -> Corpus:
+        """Lists the recordings of all the corpora."""
         return self.read_for(cache, None)
 
     def read_for(self, cache: Cache, column: str | None) -> Corpus:
-        given = {name: own for name, own in self.corpora.items() if own}
+        """Lists the recordings of all the corpora, with a target's `column` as `ASKED`."""
+        given = {name: settings for name, settings in self.corpora.items() if settings}
         require(
             len(given) > 1
-            and all(isinstance(own, dict) and "part" in own for own in given.values()),
+            and all(
+                isinstance(settings, dict) and "part" in settings for settings in given.values()
+            ),
             "data=several needs two corpora or more. Add each like this: "
             "+data@data.corpora.svd=svd data.corpora.svd.path=DIR",
         )
         parts = {
-            name: Spec.from_dict(own).without("name").build(Reader).read_for(cache, column)
-            for name, own in sorted(given.items())
+            name: Spec.from_dict(settings).without("name").build(Reader).read_for(cache, column)
+            for name, settings in sorted(given.items())
         }
         speakers = _speakers(parts, self.same_speakers)
         tables = [_rows(name, part, speakers[name]) for name, part in parts.items()]
@@ -59,8 +65,8 @@ def _speakers(parts: dict[str, Corpus], same_speakers: bool | None) -> dict[str,
     speakers = {}
     # Public corpora come first. They are numbered separately, so they need no question.
     for name, part in sorted(parts.items(), key=lambda item: item[1].identity is None):
-        own = {s: f"{part.identity or name}/{s}" for s in part.table["speaker"].unique()}
-        shared = {s: first[canonical_id(s)] for s in own if canonical_id(s) in first}
+        full_ids = {s: f"{part.identity or name}/{s}" for s in part.table["speaker"].unique()}
+        shared = {s: first[canonical_id(s)] for s in full_ids if canonical_id(s) in first}
         if shared and part.identity is None:
             others = some_of(sorted({corpus for corpus, _ in shared.values()}))
             require(
@@ -71,9 +77,9 @@ def _speakers(parts: dict[str, Corpus], same_speakers: bool | None) -> dict[str,
                 "data.same_speakers=false if the corpora were numbered separately.",
             )
             if same_speakers:
-                own |= {speaker: full for speaker, (_, full) in shared.items()}
-        first = {canonical_id(speaker): (name, full) for speaker, full in own.items()} | first
-        speakers[name] = own
+                full_ids |= {speaker: full for speaker, (_, full) in shared.items()}
+        first = {canonical_id(speaker): (name, full) for speaker, full in full_ids.items()} | first
+        speakers[name] = full_ids
     return speakers
 
 

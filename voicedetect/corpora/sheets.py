@@ -8,12 +8,14 @@ import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice
-from pathlib import PurePath
-from typing import IO
+from pathlib import Path, PurePath
+from typing import IO, Any
 
 import charset_normalizer
 from python_calamine import CalamineError, CalamineWorkbook
 
+from voicedetect.audio.files import open_source
+from voicedetect.corpora.names import name_key
 from voicedetect.errors import UserError, require
 
 MAX_ROWS = 100_000
@@ -21,12 +23,14 @@ MAX_BYTES = 32 * 2**20
 WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 HEADER_WITHIN = 50
 
-Columns = Mapping[str, Sequence[str]]  # our name for a column -> its spellings, best first
+Columns = Mapping[str, Sequence[str]]  # a column's role -> its spellings, best first
 Row = tuple[int, list[str]]  # with its line number
 
 
 @dataclass(frozen=True)
 class Tab:
+    """One table of a file, before its columns have been identified."""
+
     source: str  # the file, and the tab if it has tabs
     name: str
     header: list[str]
@@ -35,54 +39,77 @@ class Tab:
 
 @dataclass(frozen=True)
 class Sheet:
+    """A table of text cells whose columns have been identified."""
+
     source: str
     tab: str
     lines: list[int]
-    columns: dict[str, list[str]]  # by our name
-    headers: dict[str, str]  # our name -> the file's
-    unused: dict[str, list[str]]  # by the file's name
+    columns: dict[str, list[str]]  # by role, which is our name for a column, such as "speaker"
+    headers: dict[str, str]  # role -> the file's header
+    unused: dict[str, list[str]]  # by the file's header
 
     def __len__(self) -> int:
         return len(self.lines)
 
-    def complain(self, row: int, problem: str) -> UserError:
+    def column(self, role: str) -> list[str]:
+        """Returns a column's cells, which are all empty if the sheet lacks it."""
+        return self.columns.get(role) or [""] * len(self)
+
+    def rows_by_speaker(self) -> dict[str, list[int]]:
+        """Returns the rows of each speaker. Rows without a speaker are left out."""
+        rows: dict[str, list[int]] = {}
+        for row, speaker in enumerate(self.column("speaker")):
+            if speaker:
+                rows.setdefault(speaker, []).append(row)
+        return rows
+
+    def row_error(self, row: int, problem: str) -> UserError:
+        """Returns an error that names the file and the row's line."""
         return UserError(f"{self.source}, row {self.lines[row]}: {problem}")
 
-    def set_aside(self, ours: str) -> None:
-        if ours in self.columns:
-            self.unused[self.headers.pop(ours)] = self.columns.pop(ours)
+    def set_aside(self, role: str) -> None:
+        """Moves a column, if it is there, to the unused ones."""
+        if role in self.columns:
+            self.unused[self.headers.pop(role)] = self.columns.pop(role)
 
     def keep(self, rows: list[int]) -> None:
+        """Removes all rows except these."""
         self.lines[:] = [self.lines[row] for row in rows]
         for cells in (*self.columns.values(), *self.unused.values()):
             cells[:] = [cells[row] for row in rows]
 
 
-def read_sheets(
-    name: PurePath, stream: IO[bytes], columns: Columns, required: Sequence[str]
-) -> list[Sheet]:
-    """Every tab whose header has the `required` columns, with all cells as trimmed text."""
+def as_rows(**columns: Iterable[Any]) -> list[dict[str, Any]]:
+    """Turns columns of equal length into a dictionary for each row."""
+    return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+
+
+def read_sheets(name: Path, columns: Columns, required: Sequence[str]) -> list[Sheet]:
+    """Reads every tab whose header has the `required` columns, with cells as trimmed text."""
 
     def present(header: list[str]) -> list[str]:
-        return [ours for ours in required if _position(header, columns[ours]) >= 0]
+        return [role for role in required if _position(header, columns[role]) >= 0]
 
-    tabs = read_tabs(name, stream, lambda header: len(present(header)))
+    with open_source(name) as stream:
+        tabs = read_tabs(name, stream, lambda header: len(present(header)))
     nearest = max((present(tab.header) for tab in tabs), key=len, default=[])
-    absent = " and ".join(columns[ours][0] for ours in required if ours not in nearest)
+    absent = " and ".join(columns[role][0] for role in required if role not in nearest)
     require(not absent, f"{name} has no header row with a column named {absent}. Add or rename it.")
     sheets = []
     for tab in (tab for tab in tabs if present(tab.header) == nearest):
-        at = {ours: _position(tab.header, names) for ours, names in columns.items()}
-        at = {ours: position for ours, position in at.items() if position >= 0}
+        at = {role: _position(tab.header, names) for role, names in columns.items()}
+        at = {role: position for role, position in at.items() if position >= 0}
         for position in at.values():
-            twins = [cell for cell in tab.header if plain(cell) == plain(tab.header[position])]
+            twins = [
+                cell for cell in tab.header if name_key(cell) == name_key(tab.header[position])
+            ]
             require(len(twins) == 1, f"{tab.source} has two columns named {twins[0]}. Rename one.")
         sheets.append(collect(tab, at))
     return sheets
 
 
 def read_tabs(name: PurePath, stream: IO[bytes], score: Callable[[list[str]], int]) -> list[Tab]:
-    """Every tab that is not empty. Its header is the first of the rows that score highest."""
+    """Reads every tab that is not empty. Its header is the first row with the best `score`."""
     content = stream.read(MAX_BYTES + 1)
     require(len(content) <= MAX_BYTES, f"{name} is over the limit of {MAX_BYTES >> 20} MB.")
     is_workbook = name.suffix.lower() in WORKBOOKS
@@ -105,7 +132,7 @@ def read_tabs(name: PurePath, stream: IO[bytes], score: Callable[[list[str]], in
 
 
 def collect(tab: Tab, positions: Mapping[str, int]) -> Sheet:
-    """The tab's rows that are not blank, with our names for the columns at `positions`."""
+    """Makes a sheet of a tab's rows that are not blank. `positions` has each role's column."""
     header, lines, kept = tab.header, list[int](), []
     for line, row in tab.rows:
         if not any(cell.strip() for cell in row) or row == header:
@@ -127,25 +154,20 @@ def collect(tab: Tab, positions: Mapping[str, int]) -> Sheet:
         tab.source,
         tab.name,
         lines,
-        {ours: column(at) for ours, at in positions.items()},
-        {ours: header[at].strip() for ours, at in positions.items()},
+        {role: column(at) for role, at in positions.items()},
+        {role: header[at].strip() for role, at in positions.items()},
         {header[at].strip(): column(at) for at in others},
     )
 
 
-def plain(text: str) -> str:
-    """Text without case, accents, spaces or punctuation, for comparing spellings."""
-    return re.sub(r"[\W_]", "", unicodedata.normalize("NFKD", text.casefold()))
-
-
 def bare(header: str) -> str:
-    """Without a closing remark, as in "Age (y)"."""
+    """Returns a header without its closing remark, so that "Age (y)" becomes "Age"."""
     return re.sub(r"[(\[].*[)\]]\s*$", "", header)
 
 
 def _position(header: list[str], spellings: Sequence[str]) -> int:
-    cells = [plain(bare(cell)) for cell in header]
-    return next((cells.index(plain(name)) for name in spellings if plain(name) in cells), -1)
+    cells = [name_key(bare(cell)) for cell in header]
+    return next((cells.index(name_key(name)) for name in spellings if name_key(name) in cells), -1)
 
 
 def _top(rows: Iterator[Row]) -> tuple[list[Row], Iterator[Row]]:

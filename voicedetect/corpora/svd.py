@@ -1,16 +1,20 @@
-"""The Saarbrücken Voice Database, in folders or in the archives as downloaded."""
+"""The Saarbrücken Voice Database: its reader, and its download from Zenodo."""
 
+import json
+import logging
 import re
+import unicodedata
 import zipfile
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import date
+from functools import partial
 from pathlib import Path
 from typing import Any
+from urllib.parse import urljoin
 
 from voicedetect.audio.files import files_under, is_hidden
-from voicedetect.audio.location import open_source
 from voicedetect.corpora import cells
 from voicedetect.corpora.base import (
     Corpus,
@@ -20,14 +24,18 @@ from voicedetect.corpora.base import (
     existing_path,
     recordings,
 )
-from voicedetect.corpora.labels import HEALTHY, PATHOLOGICAL
-from voicedetect.corpora.sheets import Sheet, read_sheets
+from voicedetect.corpora.download import fetch_bytes, fetch_file, unpack
+from voicedetect.corpora.names import HEALTHY, PATHOLOGICAL, name_key
+from voicedetect.corpora.sheets import Sheet, as_rows, read_sheets
 from voicedetect.errors import UserError, require
 from voicedetect.storage.cache import Cache
+from voicedetect.storage.files import atomic_file
+
+log = logging.getLogger(__name__)
 
 UTTERANCES = {"phrase": ["phrase"], "vowels": ["a_n", "i_n", "u_n"], "a": ["a_n"]}
-SPEECH_FILE = re.compile(r"(\d+)-(phrase|[aiu]_n)\.(nsp|wav|flac)", re.IGNORECASE)
-TABLE_FILE = re.compile(r"(voice_data|summary|overview)\.(csv|xlsx)", re.IGNORECASE)
+_SPEECH_FILE = re.compile(r"(\d+)-(phrase|[aiu]_n)\.(nsp|wav|flac)", re.IGNORECASE)
+_TABLE_FILE = re.compile(r"(voice_data|summary|overview)\.(csv|xlsx)", re.IGNORECASE)
 
 _COLUMNS = {
     "visit": ["AufnahmeID"],
@@ -47,12 +55,25 @@ _SINGERS = {"gesangsstimme", "sangerstimme"}
 
 @dataclass
 class SVD(Reader):
+    """Reads the Saarbrücken Voice Database, from folders or from its zip archives.
+
+    Args:
+        path: The folder, or one archive.
+        task: "phrase", "vowels" (/a/, /i/ and /u/), "a", or a list of these.
+        table: The table of visits, voice_data.csv, if it is not under `path`.
+        date_format: Such as "%d/%m/%Y", for dates that could be read in two ways.
+
+    Example:
+        >>> SVD("data/svd", task="a")
+    """
+
     path: str | None = None
     task: str = "phrase"
     table: str | None = None
     date_format: str | None = None
 
     def read(self, cache: Cache) -> Corpus:
+        """Lists the task's recordings, without the visits that have known faults."""
         check_task(self.task, "SVD")
         root = existing_path(self.path, "the SVD folder")
         files = list(_with_archive_members(root))
@@ -89,7 +110,7 @@ class SVD(Reader):
         return None if complete else "the visit lacks one of the vowels"
 
     def _visits(self, root: Path, files: list[Path]) -> dict[int, dict[str, Any]]:
-        tables = [file for file in files if TABLE_FILE.fullmatch(file.name)]
+        tables = [file for file in files if _TABLE_FILE.fullmatch(file.name)]
         # A results folder beside the recordings has a summary.csv of its own.
         tables = [file for file in tables if not any(file.parent.glob("*/fold*/metrics.json"))]
         if self.table:
@@ -102,41 +123,34 @@ class SVD(Reader):
         )
         visits: dict[int, dict[str, Any]] = {}
         for table in tables:
-            with open_source(table) as stream:
-                sheet = read_sheets(table, stream, _COLUMNS, ["visit", "label", "speaker"])[0]
+            sheet = read_sheets(table, _COLUMNS, ["visit", "label", "speaker"])[0]
             for at, row in enumerate(self._rows(sheet)):
                 known = visits.setdefault(row["visit"], row)
                 if (known["speaker"], known["label"]) != (row["speaker"], row["label"]):
-                    raise sheet.complain(
+                    raise sheet.row_error(
                         at,
                         f"visit {row['visit']} has another speaker or label elsewhere. "
                         "Mend the row, or set data.table to the table to trust.",
                     )
         return visits
 
-    def _rows(self, sheet: Sheet) -> Iterator[dict[str, Any]]:
+    def _rows(self, sheet: Sheet) -> list[dict[str, Any]]:
         labels = cells.categories(sheet, "label", {"n": HEALTHY, "p": PATHOLOGICAL}, "Use n or p.")
         if "" in labels:
-            raise sheet.complain(labels.index(""), "AufnahmeTyp is empty. Use n or p.")
-        for visit, speaker, label, sex, day, born, diagnosis in zip(
-            cells.whole_numbers(sheet, "visit"),
-            cells.whole_numbers(sheet, "speaker"),
-            labels,
-            cells.categories(sheet, "sex", cells.vocabulary(cells.SEX_SPELLINGS), "Use m or w."),
-            cells.dates(sheet, "date", self.date_format),
-            cells.dates(sheet, "born", self.date_format),
-            sheet.columns.get("diagnosis", [""] * len(sheet)),
-            strict=True,
-        ):
-            yield {
-                "visit": visit,
-                "speaker": str(speaker),
-                "label": label,
-                "sex": sex,
-                "age": _age(born, day),
-                "date": day,
-                "diagnosis": ", ".join(sorted(name.strip() for name in diagnosis.split(","))),
-            }
+            raise sheet.row_error(labels.index(""), "AufnahmeTyp is empty. Use n or p.")
+        visits, speakers = (cells.whole_numbers(sheet, name) for name in ("visit", "speaker"))
+        sexes = cells.categories(sheet, "sex", cells.vocabulary(cells.SEX_SPELLINGS), "Use m or w.")
+        days, births = (cells.dates(sheet, name, self.date_format) for name in ("date", "born"))
+        diagnoses = [sorted(map(str.strip, cell.split(","))) for cell in sheet.column("diagnosis")]
+        return as_rows(
+            visit=visits,
+            speaker=map(str, speakers),
+            label=labels,
+            sex=sexes,
+            age=map(_age, births, days),
+            date=days,
+            diagnosis=map(", ".join, diagnoses),
+        )
 
 
 def _age(born: str, day: str) -> float:
@@ -148,7 +162,7 @@ def _age(born: str, day: str) -> float:
 
 def _speech_by_visit(files: list[Path]) -> dict[int, dict[str, Path]]:
     """One file per visit and utterance, though a visit is in an archive for each diagnosis."""
-    matches = [(match, file) for file in files if (match := SPEECH_FILE.fullmatch(file.name))]
+    matches = [(match, file) for file in files if (match := _SPEECH_FILE.fullmatch(file.name))]
     speech: dict[int, dict[str, Path]] = defaultdict(dict)
     for match, file in sorted(matches, key=lambda pair: _FORMAT_RANK[pair[0][3].lower()]):
         speech[int(match[1])].setdefault(match[2].lower(), file)
@@ -166,3 +180,88 @@ def _with_archive_members(root: Path) -> Iterator[Path]:
         except zipfile.BadZipFile as error:
             raise UserError(f"{file} is damaged or incomplete. Download it again.") from error
         yield from (file / name for name in names if not any(map(is_hidden, name.split("/"))))
+
+
+# The download, which has one archive for each diagnosis.
+URL = "https://zenodo.org/api/records/16874898"
+TABLE_URL = "https://stimmdb.coli.uni-saarland.de/data/voice_data.csv"
+CREDIT = (
+    "Saarbrücken Voice Database, by M. Pützer and W. J. Barry, Saarland University.\n"
+    "Licence: CC BY 4.0. Cite the authors and Zenodo record 16874898."
+)
+
+
+@dataclass(frozen=True)
+class Archive:
+    """One zip file of the Zenodo record."""
+
+    name: str
+    size: int
+    checksum: str
+    url: str
+
+
+def list_archives(url: str) -> list[Archive]:
+    """Lists the record's archives, except data.zip, which repeats the others in 18 GB."""
+    try:
+        archives = [
+            Archive(
+                unicodedata.normalize("NFC", file["key"]).removesuffix(".zip"),
+                file["size"],
+                file["checksum"],
+                file["links"]["self"],
+            )
+            for file in json.loads(fetch_bytes(url))["files"]
+            if file["key"].endswith(".zip") and file["key"] != "data.zip"
+        ]
+    except (ValueError, KeyError, TypeError) as error:
+        raise UserError(f"{url} is not a Zenodo record with a list of files.") from error
+    require(archives, f"{url} lists no archives by diagnosis.")
+    return sorted(archives, key=lambda archive: archive.name)
+
+
+def download(folder: Path, url: str, diagnoses: list[str]) -> None:
+    """Downloads the healthy voices and the named diagnoses, or all if none is named."""
+    archives = list_archives(url)
+    known = {name_key(archive.name) for archive in archives}
+    for diagnosis in diagnoses:
+        require(
+            name_key(diagnosis) in known, f"SVD has no diagnosis {diagnosis!r}. --list shows them."
+        )
+    wanted = {"healthy", *map(name_key, diagnoses)} if diagnoses else known
+    chosen = [archive for archive in archives if name_key(archive.name) in wanted]
+    log.info("%d archives, %.2f GB.", len(chosen), sum(archive.size for archive in chosen) / 1e9)
+
+    for number, archive in enumerate(chosen, start=1):
+        name = name_key(archive.name)
+        receipt = folder / ".downloads" / f"{name}.json"
+        if not _is_unpacked(folder, receipt, archive.checksum):
+            fetch_file(archive.url, receipt.with_suffix(".partial"), archive.checksum)
+            files = unpack(receipt.with_suffix(".partial"), partial(_destination, folder, name))
+            kept = [file.relative_to(folder).as_posix() for file in files]
+            with atomic_file(receipt) as scratch:
+                scratch.write_text(json.dumps({"checksum": archive.checksum, "files": kept}))
+        log.info("[%d/%d] %s", number, len(chosen), archive.name)
+
+    table = folder / "voice_data.csv"
+    described = all((folder / "tables" / name_key(archive.name)).is_dir() for archive in chosen)
+    if not (described or table.exists()):
+        # A mirror is trusted to hold the table too, so that nothing else is contacted.
+        source = TABLE_URL if url == URL else urljoin(url, table.name)
+        with atomic_file(table) as scratch:
+            scratch.write_bytes(fetch_bytes(source))
+
+
+def _is_unpacked(folder: Path, receipt: Path, checksum: str) -> bool:
+    try:
+        done = json.loads(receipt.read_bytes())
+    except (FileNotFoundError, ValueError):
+        return False
+    is_current = bool(done) and done["checksum"] == checksum
+    return is_current and all((folder / file).is_file() for file in done["files"])
+
+
+def _destination(folder: Path, archive: str, member: str) -> Path | None:
+    if speech := _SPEECH_FILE.fullmatch(member):
+        return folder / speech[1] / ("sentences" if speech[2] == "phrase" else "vowels") / member
+    return folder / "tables" / archive / member if _TABLE_FILE.fullmatch(member) else None

@@ -14,8 +14,7 @@ from typing import Any, Self
 
 from omegaconf import DictConfig, OmegaConf
 
-from voicedetect.audio.augment import Augmentation
-from voicedetect.audio.lossy import bit_rates
+from voicedetect.audio.augment import Augmentation, bit_rates
 from voicedetect.audio.prepare import LOW_CUT_HZ, Preparation
 from voicedetect.components import Spec
 from voicedetect.components.registry import is_imported, trust
@@ -62,7 +61,7 @@ class ThresholdConfig:
 
 @dataclass
 class Config:
-    """What every command takes, and all that `inspect` does. `docs/reference.md` has the keys."""
+    """What every command takes, and all that `inspect` does. See `docs/reference/settings.md`."""
 
     # The keys of a config group depend on its choice, whose class checks them when it is built.
     data: Any = None

@@ -14,8 +14,8 @@ from torch.nn.utils.rnn import pad_sequence
 
 from voicedetect.components import Component, describe
 from voicedetect.corpora.base import OPTIONAL, Corpus, Reader
-from voicedetect.corpora.labels import LABELS
-from voicedetect.corpora.synthesiser import Voice, speak
+from voicedetect.corpora.demo import Voice, speak
+from voicedetect.corpora.names import LABELS
 from voicedetect.errors import UserError, require
 from voicedetect.frontends.base import FrontEnd, Output
 from voicedetect.models.base import Classifier, Estimator, TrainingSet

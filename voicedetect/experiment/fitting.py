@@ -12,7 +12,7 @@ import pandas as pd
 import torch
 from pytorch_lightning import seed_everything
 
-from voicedetect.audio.effects import Compressed, Effect
+from voicedetect.audio.augment import Compressed, Effect
 from voicedetect.audio.store import AudioStore
 from voicedetect.backend.detector import TorchDetector
 from voicedetect.backend.network import Network

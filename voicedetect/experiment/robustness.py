@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from voicedetect.audio.augment import Augmentation
-from voicedetect.audio.effects import Augmented, Compressed, Effect
+from voicedetect.audio.augment import Augmentation, Augmented, Compressed, Effect
 from voicedetect.audio.stats import SignalStats
 from voicedetect.audio.store import AudioStore
 from voicedetect.experiment.fitting import Fitter

@@ -1,20 +1,25 @@
 """Splits by speaker, stratified by class and sex."""
 
+import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
+from voicedetect.corpora.names import canonical_id
 from voicedetect.errors import require, some_of
-from voicedetect.protocol.speakers import shuffled_speakers
 from voicedetect.protocol.targets.base import Target
 
 NEVER_TESTED = -1  # the fold of a holdout's training side
+AGE_BAND_YEARS = 5
+_MOST_LEVELS, _SPEAKERS_PER_LEVEL = 5, 10
 
 
 @dataclass(frozen=True)
 class Split:
+    """The training, validation and test recordings of one fold."""
+
     train: pd.DataFrame
     validation: pd.DataFrame
     test: pd.DataFrame
@@ -38,7 +43,7 @@ def assign_folds(
 
 
 def by_site(table: pd.DataFrame) -> pd.Series:
-    """In alphabetical order."""
+    """Makes each site a fold, numbered in alphabetical order."""
     unknown = int((table["site"] == "").sum())
     require(not unknown, f"folds=site needs each recording's site, and {unknown} have none.")
     require(table["site"].nunique() > 1, "folds=site needs at least two sites.")
@@ -65,6 +70,7 @@ def draw_share(
 
 
 def check_given_folds(table: pd.DataFrame) -> None:
+    """Stops if a user's fold column puts a speaker in several folds."""
     spread = table.groupby("speaker")["fold"].nunique()
     leaking = spread.index[spread > 1].tolist()
     require(
@@ -75,23 +81,24 @@ def check_given_folds(table: pd.DataFrame) -> None:
 
 
 def check_training_side(table: pd.DataFrame, target: Target, fold: int | str) -> None:
-    """Each task has a model of its own, which needs every class."""
+    """Stops unless every task has two training speakers of each class."""
     for task, rows in (by_task := table.groupby("task")):
         train = rows[rows["fold"] != fold]
         sizes = train.groupby(target.groups(train["label"]))["speaker"].nunique()
-        of_task = f" for the task {task}" * (by_task.ngroups > 1)
+        of_task = way_out = ""
+        if by_task.ngroups > 1:
+            of_task = f" for the task {task}"
+            way_out = " Choose tasks with data.task=[...], or set data.columns.task=false."
         for label in target.classes:
             require(
                 sizes.get(label, 0) >= 2,
                 f"Fold {fold} leaves {sizes.get(label, 0)} {label} speaker(s) to train on"
-                f"{of_task}, and needs at least 2."
-                + " Choose tasks with data.task=[...], or set data.columns.task=false."
-                * bool(of_task),
+                f"{of_task}, and needs at least 2.{way_out}",
             )
 
 
 def split_fold(table: pd.DataFrame, fold: int | str, validation_share: float, seed: int) -> Split:
-    """`fold="all"` tests on nobody. Validation speakers come from the training side."""
+    """Divides the table for a fold. `fold="all"` has no test speakers."""
     tested = table["fold"] == fold
     train = table[~tested]
     if not validation_share:
@@ -99,3 +106,33 @@ def split_fold(table: pd.DataFrame, fold: int | str, validation_share: float, se
     validating = draw_share(train, validation_share, seed, f"validation {fold}")
     require(validating.any(), "Too few speakers to set some aside for validation.")
     return Split(train[~validating], train[validating], table[tested])
+
+
+def shuffled_speakers(table: pd.DataFrame, seed: int, purpose: str) -> pd.DataFrame:
+    """One row per speaker, with label, sex and age band, in an order drawn from the seed.
+
+    The order comes from hashing, so no library's version and no order of rows can change it.
+    Ratings are given as a few levels.
+    """
+    by_speaker = table.groupby("speaker")
+    speakers = pd.DataFrame(
+        {
+            "label": _strata(table),
+            "sex": by_speaker["sex"].max(),
+            "band": by_speaker["age"].min() // AGE_BAND_YEARS,
+        }
+    )
+
+    def draw(speaker: str) -> bytes:
+        text = f"{purpose} {seed} {canonical_id(speaker)}"
+        return hashlib.sha256(text.encode(errors="backslashreplace")).digest()
+
+    return speakers.loc[sorted(speakers.index, key=draw)]
+
+
+def _strata(table: pd.DataFrame) -> pd.Series:
+    labels = table.groupby("speaker")["label"]
+    if not pd.api.types.is_numeric_dtype(table["label"]):
+        return labels.first().where(labels.nunique() == 1, "both")
+    levels = np.clip(labels.ngroups // _SPEAKERS_PER_LEVEL, 1, _MOST_LEVELS)
+    return (labels.mean().rank(method="first") - 1) * levels // labels.ngroups

@@ -6,9 +6,8 @@ from typing import Any
 
 import pandas as pd
 
-from voicedetect.audio.copies import resembles_any
-from voicedetect.audio.excerpts import anonymous, overlapping_pairs
-from voicedetect.corpora.speaker_ids import canonical_id
+from voicedetect.audio.duplicates import overlapping_pairs, resembles_any, without_contours
+from voicedetect.corpora.names import canonical_id
 from voicedetect.errors import UserError, require
 from voicedetect.storage.digests import digest_of
 
@@ -17,23 +16,25 @@ Digests = dict[str, Any]
 
 @dataclass(frozen=True)
 class Overlap:
+    """The recordings of a corpus whose speakers a detector was trained on."""
+
     known: pd.Series  # True for every recording of a training speaker
     checked: str  # what could be checked, in words
 
 
 def audio_digests(table: pd.DataFrame, identity: str | None) -> Digests:
-    """Fit to share: they tell something only to whoever has the recordings."""
+    """Digests the audio. These may be shared, as they are of no use without the recordings."""
     salt = digest_of(sorted(table["digest"]))
     audio = sorted(set(_salted(salt, "audio", table["digest"].tolist())))
     likenesses = {
-        "speckles": sorted(table["speckle"]),
-        "landmarks": sorted(map(anonymous, table["landmarks"])),
+        "speckles": sorted(table["fingerprint"]),
+        "landmarks": sorted(map(without_contours, table["landmarks"])),
     }
     return {"identity": identity, "salt": salt, "audio": audio, **likenesses}
 
 
 def speaker_digests(table: pd.DataFrame, salt: str) -> Digests:
-    """Private: anyone could try one ID after another on them, or tell a speaker's pitch."""
+    """Digests the speakers. Keep these private: they let anyone test an ID, or tell a pitch."""
     by_id = {kind: sorted(set(values)) for kind, values in _by_id(table, salt).items()}
     return by_id | {"landmarks": sorted(table["landmarks"])}
 
@@ -46,8 +47,9 @@ def find_overlap(
     same_speakers: bool | None,
     is_training_set: bool = True,
 ) -> Overlap:
-    """`speakers` is None for a checkpoint that came without its private file.
+    """Finds the training speakers in a table.
 
+    `speakers` is None for a checkpoint that came without its private file.
     `same_speakers=false` may be true of the training set and not of a calibration's.
     """
     audio = _salted(trained["salt"], "audio", table["digest"].tolist())
@@ -62,7 +64,7 @@ def find_overlap(
         recognised |= by_id
     else:
         checked = _without_ids(set(trained["audio"]) <= set(audio), identities, same_speakers)
-    recognised |= resembles_any(table["speckle"].tolist(), trained["speckles"])
+    recognised |= resembles_any(table["fingerprint"].tolist(), trained["speckles"])
     known = (trained | (speakers or {})).get("landmarks", [])  # format 1 has none
     for first, second in overlapping_pairs([*known, *table["landmarks"]]):
         if first < len(known) <= second:

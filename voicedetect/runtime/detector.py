@@ -14,7 +14,7 @@ import numpy as np
 
 from voicedetect.audio.stats import SignalStats
 from voicedetect.corpora.listing import Listed
-from voicedetect.corpora.task_names import find_task
+from voicedetect.corpora.names import find_task
 from voicedetect.errors import UnusableAudio, is_out_of_memory, some_of
 from voicedetect.protocol.targets.base import Decision
 from voicedetect.runtime.card import ModelCard

@@ -6,9 +6,15 @@ from typing import Any, Self
 
 import numpy as np
 
-from voicedetect.audio.conditions import BAND_EDGES_HZ, bands_under
-from voicedetect.audio.faults import CLIPPED, DROPOUTS, MOST_CLIPPING, MOST_PLATEAU
-from voicedetect.audio.stats import SignalStats
+from voicedetect.audio.stats import (
+    BAND_EDGES_HZ,
+    CLIPPED,
+    DROPOUTS,
+    MOST_CLIPPING,
+    MOST_PLATEAU,
+    SignalStats,
+    bands_under,
+)
 from voicedetect.errors import Refusal
 
 NOT_A_VOICE = 0.5

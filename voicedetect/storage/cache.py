@@ -15,8 +15,9 @@ from voicedetect.errors import require_between
 from voicedetect.storage.files import atomic_file
 
 DEFAULT_LIMIT_GB = 20.0
+STATS_FOLDER = "facts"  # the name that existing caches have
 SUBFOLDERS = {
-    "facts": "what was measured on each recording",
+    STATS_FOLDER: "what was measured on each recording",
     "features-v2": "features",
     "demo": "the synthetic demo's voices",
 }
@@ -28,7 +29,7 @@ _ENTRY = re.compile(
 
 
 class Cache:
-    """Entries are named by a digest of all that they depend on. A damaged entry is a miss."""
+    """The cache folder. An entry is named by a digest of its inputs, and ignored if damaged."""
 
     def __init__(
         self, folder: str | Path | None = None, limit_gb: float = DEFAULT_LIMIT_GB
@@ -38,17 +39,18 @@ class Cache:
         self.limit_gb = limit_gb
 
     def subfolder(self, name: str) -> Path:
-        """Only its owner can read it, as entries describe patients' voices."""
+        """Makes a subfolder that only its owner can read, as entries describe patients' voices."""
         folder = self.folder / name
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         return folder
 
     def entries(self, name: str) -> list[Path]:
-        """Only files named as we name them, since `folder` may be one that holds others too."""
+        """Lists our files in a subfolder. They are known by name, as it may hold others too."""
         found = (self.folder / name).rglob("*")
         return [file for file in found if _ENTRY.fullmatch(file.name)]
 
     def remove(self, *names: str) -> None:
+        """Deletes the entries of the named subfolders."""
         for name in names:
             for file in self.entries(name):
                 file.unlink(missing_ok=True)
@@ -57,6 +59,7 @@ class Cache:
                     folder.rmdir()
 
     def remove_retired(self) -> None:
+        """Deletes the decoded recordings that an earlier release left."""
         if (self.folder / _RETIRED[0]).is_dir():
             self.remove(*_RETIRED)
 
@@ -74,6 +77,7 @@ class Cache:
 
 
 def read_arrays(file: Path) -> list[np.ndarray]:
+    """Returns an entry's arrays, or none if it is missing or damaged."""
     stream, arrays = io.BytesIO(content := _read(file) or b""), []
     while stream.tell() < len(content):
         arrays.append(np.load(stream))
@@ -81,6 +85,7 @@ def read_arrays(file: Path) -> list[np.ndarray]:
 
 
 def write_arrays(file: Path, arrays: list[np.ndarray]) -> None:
+    """Stores arrays as one entry."""
     content = io.BytesIO()
     for array in arrays:
         np.save(content, np.ascontiguousarray(array))
@@ -88,11 +93,13 @@ def write_arrays(file: Path, arrays: list[np.ndarray]) -> None:
 
 
 def read_record(file: Path) -> dict[str, Any] | None:
+    """Returns a JSON entry, or None if it is missing or damaged."""
     content = _read(file)
     return None if content is None else json.loads(content)
 
 
 def write_record(file: Path, record: dict[str, Any]) -> None:
+    """Stores a JSON entry."""
     _write(file, json.dumps(record).encode())
 
 

@@ -11,6 +11,8 @@ from pathlib import Path
 
 from voicedetect.errors import UserError, require
 
+_LEDGER = ".voicedetect"  # has a line for each file that we ever wrote in its folder
+
 
 @contextmanager
 def atomic_file(path: Path) -> Iterator[Path]:
@@ -26,7 +28,7 @@ def atomic_file(path: Path) -> Iterator[Path]:
 
 @contextmanager
 def atomic_folder(path: Path) -> Iterator[Path]:
-    """A scratch folder that becomes `path`, which must not exist. The caller locks it."""
+    """Yields a scratch folder that becomes `path`, which must not exist. The caller locks it."""
     scratch = path.with_name(f".{path.name}.partial")
     shutil.rmtree(scratch, ignore_errors=True)
     scratch.mkdir(parents=True)
@@ -40,10 +42,8 @@ def atomic_folder(path: Path) -> Iterator[Path]:
         shutil.rmtree(scratch, ignore_errors=True)
 
 
-_LEDGER = ".voicedetect"  # a line for each file that was ever written in its folder
-
-
 def write_owned(path: Path, content: bytes, mark: bytes | None = None) -> None:
+    """Writes a file atomically, and lists it in the folder's ledger. See `is_ours` for `mark`."""
     if is_written(path, content):
         return
     require_replaceable(path, mark)
@@ -66,6 +66,7 @@ def retire(path: Path) -> None:
 
 
 def require_replaceable(path: Path, mark: bytes | None = None) -> None:
+    """Raises `UserError` if the file exists and is not our own unedited output."""
     require(
         not path.exists() or is_ours(path, mark),
         f"{path} would be replaced, but voicedetect did not write it, or it has been edited. "
@@ -93,7 +94,10 @@ def require_writable(folder: Path, name: str = "") -> None:
 
 
 def is_ours(path: Path, mark: bytes | None = None) -> bool:
-    """A file that the ledger has never listed, such as format 1's, is known by holding `mark`."""
+    """Whether we wrote the file and nobody has edited it.
+
+    A file that the ledger has never listed, such as format 1's, is ours if it contains `mark`.
+    """
     if not path.is_file():
         return False
     content, entries = path.read_bytes(), _entries(path)
@@ -101,6 +105,7 @@ def is_ours(path: Path, mark: bytes | None = None) -> bool:
 
 
 def is_written(path: Path, content: bytes) -> bool:
+    """Whether the file already has exactly this content."""
     return path.is_file() and path.stat().st_size == len(content) and path.read_bytes() == content
 
 

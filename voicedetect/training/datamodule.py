@@ -10,8 +10,7 @@ import torch
 from pytorch_lightning import LightningDataModule
 from torch.utils.data import DataLoader, Dataset, DistributedSampler
 
-from voicedetect.audio.augment import Augmentation
-from voicedetect.audio.effects import Augmented, Effect
+from voicedetect.audio.augment import Augmentation, Augmented, Effect
 from voicedetect.components import describe
 from voicedetect.protocol.folds import Split
 from voicedetect.storage.digests import digest_of

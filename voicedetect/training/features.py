@@ -13,7 +13,7 @@ import torch
 from torch import Tensor
 
 from voicedetect.audio import RATE, store
-from voicedetect.audio.effects import Augmented, Effect
+from voicedetect.audio.augment import Augmented, Effect
 from voicedetect.audio.prepare import Preparation
 from voicedetect.audio.workers import in_workers
 from voicedetect.components import describe

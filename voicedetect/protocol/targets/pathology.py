@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from voicedetect.corpora.labels import HEALTHY, LABELS, PATHOLOGICAL
+from voicedetect.corpora.names import HEALTHY, LABELS, PATHOLOGICAL
 from voicedetect.errors import require
 from voicedetect.protocol.targets.base import (
     FEWEST_TO_CALIBRATE,
@@ -16,8 +16,15 @@ from voicedetect.protocol.targets.base import (
     OperatingPoint,
     Rule,
     Target,
+    Wording,
 )
-from voicedetect.protocol.targets.rates import from_counts, from_ranking
+from voicedetect.protocol.targets.metrics import (
+    Metric,
+    from_counts,
+    from_ranking,
+    from_roc,
+    weighted_roc,
+)
 from voicedetect.protocol.targets.thresholds import RECALLS, adapt_threshold, fit_threshold
 
 if TYPE_CHECKING:
@@ -29,19 +36,46 @@ _ONE_CLASS_AIM = 0.8  # near the best balanced accuracy, for AUCs from 0.8 to 0.
 
 
 class Pathology(Target):
-    """A classifier gives one number per example: the log-odds of being pathological."""
+    """Healthy or pathological, from the corpus's `label`. It has no parameters.
+
+    A classifier gives one number per example: the log-odds of being pathological.
+
+    Example:
+        >>> Pathology().decide(np.array([2.0, 1.0]), vote=False, rule={}).prediction
+        'pathological'
+    """
 
     kind = "binary"
     classes = LABELS
-    positive = PATHOLOGICAL
     metrics = (
         *("accuracy", "balanced_accuracy", "sensitivity", "specificity"),
         *("precision", "f1", "mcc", "eer", "auc"),
     )
     headline = "balanced_accuracy"
-    recalls = RECALLS
-    shown = tuple(metric for metric in metrics if metric != "precision")
+    formats = (
+        Metric("balanced_accuracy", "Balanced", "balanced accuracy"),
+        Metric("f1", "F1", "F1"),
+        Metric("mcc", "MCC", "MCC", 2, (-1.0, 1.0)),
+        Metric("eer", "EER", "EER"),
+        Metric("auc", "AUC", "AUC", 2),
+        Metric("adjusted_balanced_accuracy", "Adjusted balanced", "adjusted balanced accuracy"),
+        Metric("adjusted_auc", "Adjusted AUC", "adjusted AUC", 2),
+    )
+    shown = (headline, "auc", *RECALLS, "accuracy", "f1", "mcc", "eer")
+    recalls = checked_recalls = RECALLS
+    adjusted_metrics = ("adjusted_balanced_accuracy", "adjusted_auc")
     joint_facts = ()
+    tables = ("operating_points",)
+    charts = ("curves", "confusion")
+    page_metrics = tuple(RECALLS)
+    wording = Wording(
+        methods="Pathological is the positive class.",
+        mixed_speakers="Speakers in both classes",
+        unequal_caution="The classes are unequal in size. Systems favour the larger class and "
+        "controls do not, so compare them on AUC too.",
+        pooled_caution="Each site was scored by another detector, so the pooled AUC also measures "
+        "how their scores are shifted. The AUC of each site is in subgroups.csv.",
+    )
 
     def read_labels(self, table: pd.DataFrame) -> tuple[pd.Series, pd.Series]:
         return table["label"], table["label"].map(lambda label: "" if label else "no label")
@@ -115,11 +149,16 @@ class Pathology(Target):
             for right in (True, False)
         ]
 
-    def bounds(self, metric: str) -> tuple[float, float]:
-        return -1.0 if metric == "mcc" else 0.0, 1.0
+    def subgroup_figures(self, labels: np.ndarray, scores: np.ndarray) -> dict[str, float]:
+        curve = weighted_roc(labels == PATHOLOGICAL, scores, np.ones((1, len(labels))))
+        return {"auc": from_roc(*curve)["auc"][0]}
 
     def score_name(self, column: int) -> str:
         return f"score for {PATHOLOGICAL}"
+
+    def score_note(self, thresholds: Sequence[str]) -> str:
+        above = "; ".join(thresholds) or USUAL_THRESHOLD
+        return f"{super().score_note(thresholds)} A visit is called {PATHOLOGICAL} above {above}."
 
 
 def _cross_entropy(margins: Tensor) -> Tensor:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from voicedetect.corpora.labels import HEALTHY, PATHOLOGICAL
+from voicedetect.corpora.names import HEALTHY, PATHOLOGICAL
 from voicedetect.errors import require
 from voicedetect.protocol.targets.base import OperatingPoint, Rule
 from voicedetect.protocol.targets.uncertainty import (
@@ -53,7 +53,7 @@ def on_scale_of(trained: pd.DataFrame, out_of_fold: pd.DataFrame) -> pd.DataFram
 
 def _moments(trained: pd.DataFrame, tasks: pd.Series) -> list[np.ndarray]:
     by_task = trained.assign(score=log_odds(trained["score"].to_numpy())).groupby("task")["score"]
-    return [tasks.map(own).to_numpy() for own in (by_task.mean(), by_task.std())]
+    return [tasks.map(moment).to_numpy() for moment in (by_task.mean(), by_task.std())]
 
 
 def fewest_speakers(share: float) -> int:
@@ -99,14 +99,14 @@ def caution(scored: pd.DataFrame, rule: Rule, aim: OperatingPoint) -> str:
 def fit_threshold(scored: pd.DataFrame, aim: OperatingPoint) -> float:
     """The threshold that reaches the aim, from out-of-fold `score`, `label` and `speaker`."""
     ((rate, share),) = aim.items()
-    side, own = _SIDES[rate], scored[scored["label"] == RECALLS[rate]]
-    values, weights = side * own["score"].to_numpy(), speaker_weights(own["speaker"])
-    edge = conformal_quantile(values, own["speaker"], share)
+    side, rows = _SIDES[rate], scored[scored["label"] == RECALLS[rate]]
+    values, weights = side * rows["score"].to_numpy(), speaker_weights(rows["speaker"])
+    edge = conformal_quantile(values, rows["speaker"], share)
     # Shares of votes tie, and speakers with the same score are all right or all wrong together.
     without, including = (
         weights @ right / weights.sum() for right in (values < edge, values <= edge)
     )
-    is_tied = own.loc[values == edge, "speaker"].nunique() > 1
+    is_tied = rows.loc[values == edge, "speaker"].nunique() > 1
     is_last_score = edge == (side * scored["score"]).max()
     if is_tied and without and (is_last_score or share - without < including - share):
         return side * (edge - _PAST_A_TIE)

@@ -4,8 +4,7 @@ import os
 import unicodedata
 from pathlib import Path, PureWindowsPath
 
-from voicedetect.audio.files import SUFFIXES
-from voicedetect.audio.location import split_fragment
+from voicedetect.audio.files import SUFFIXES, split_fragment
 from voicedetect.corpora.sheets import Sheet
 
 Parts = tuple[str, ...]
@@ -18,7 +17,7 @@ def names_audio(cell: str) -> bool:
 
 
 def locate(sheet: Sheet, base: Path) -> tuple[list[Path], list[str]]:
-    """Each row's file, or the path as written if there is none, and notes on moved folders."""
+    """Returns each row's file, or the path as written if none is found, and notes."""
     locator, cells = _Locator(base), sheet.columns["path"]
     found = {cell: locator(cell) for cell in dict.fromkeys(cells)}
     roots = {root: None for _, root in found.values() if root}
@@ -30,7 +29,7 @@ def locate(sheet: Sheet, base: Path) -> tuple[list[Path], list[str]]:
             continue
         other, other_root = meant.setdefault(split_fragment(file)[0], (cell, root))
         if root != other_root:
-            raise sheet.complain(
+            raise sheet.row_error(
                 cells.index(cell),
                 f"{cell} and {other} would both be {file}. Copy their folders beside the manifest, "
                 "or write paths relative to it.",

@@ -1,10 +1,13 @@
-"""One file over HTTP, resumed after a break and checked before it is used."""
+"""Fetches files over HTTP, resumes after a break, checks them and unpacks them."""
 
 import hashlib
 import logging
+import shutil
 import time
+import zipfile
+import zlib
 from collections.abc import Callable
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import TypeVar
 
 import requests
@@ -13,6 +16,7 @@ from urllib3.exceptions import InvalidHeader
 
 from voicedetect.errors import UserError
 from voicedetect.progress import progress
+from voicedetect.storage.files import atomic_file
 from voicedetect.version import VERSION
 
 T = TypeVar("T")
@@ -26,6 +30,8 @@ _HEADERS = {"User-Agent": f"voicedetect/{VERSION}"}  # Zenodo may refuse that of
 
 
 def fetch_bytes(url: str) -> bytes:
+    """Returns the content of a small file, and tries again after a failure."""
+
     def attempt() -> bytes:
         response = requests.get(url, headers=_HEADERS, timeout=_TIMEOUT_SECONDS)
         response.raise_for_status()
@@ -43,7 +49,7 @@ def fetch_file(url: str, partial: Path, checksum: str | None = None) -> None:
     for _ in range(2):
         partial.touch()
         _with_retries(url, lambda: _resume(url, partial), lambda: partial.stat().st_size)
-        if checksum is None or _matches(partial, checksum):
+        if checksum is None or has_checksum(partial, checksum):
             return
         partial.unlink()
     raise UserError(f"{url} does not match its published checksum. Try again later.")
@@ -57,7 +63,8 @@ def _resume(url: str, partial: Path) -> None:
         if response.status_code == requests.codes.range_not_satisfiable:
             return  # nothing is left to fetch
         response.raise_for_status()
-        have *= response.status_code == requests.codes.partial_content
+        if response.status_code != requests.codes.partial_content:
+            have = 0  # the server sends the whole file again
         total = have + int(response.headers.get("Content-Length", 0))
         bar = progress(None, partial.stem, total=total, initial=have, unit="B", unit_scale=True)
         with bar, partial.open("ab" if have else "wb") as file:
@@ -96,7 +103,36 @@ def _asked_pause(response: requests.Response | None) -> float:
         return 0
 
 
-def _matches(file: Path, checksum: str) -> bool:
+def has_checksum(file: Path, checksum: str) -> bool:
+    """Whether a file exists and matches a checksum, which is written as "md5:…"."""
+    if not file.is_file():
+        return False
     algorithm, _, expected = checksum.partition(":")
     with file.open("rb") as stream:
         return hashlib.file_digest(stream, algorithm).hexdigest() == expected
+
+
+def unpack(archive: Path, destination: Callable[[str], Path | None]) -> list[Path]:
+    """Writes each member to `destination(name)`, unless that is None, and returns the paths.
+
+    The name has no folders, so an archive cannot choose where its members go. The archive is
+    deleted afterwards, even if it is damaged, so that it is fetched again.
+    """
+    written = []
+    try:
+        with zipfile.ZipFile(archive) as members:
+            for name in progress(members.namelist(), "unpacking", unit="files"):
+                if target := destination(PurePosixPath(name).name):
+                    # An open member keeps the archive open, and Windows would not delete it.
+                    with (
+                        members.open(name) as member,
+                        atomic_file(target) as scratch,
+                        scratch.open("wb") as file,
+                    ):
+                        shutil.copyfileobj(member, file)
+                    written.append(target)
+    except (zipfile.BadZipFile, zlib.error, EOFError) as error:
+        archive.unlink()
+        raise UserError(f"{archive.stem} arrived damaged. Run the command again.") from error
+    archive.unlink()
+    return written

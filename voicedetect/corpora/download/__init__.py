@@ -1,1 +1,0 @@
-"""Fetches the public corpora, and keeps only the speech that is used."""
