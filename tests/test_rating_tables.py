@@ -14,11 +14,11 @@ from voicedetect.corpora.raters import agreement
 from voicedetect.corpora.voiced import Voiced
 from voicedetect.errors import UserError
 from voicedetect.protocol.study import Protocol, Study, design_study, labelled
+from voicedetect.protocol.targets.cells import find_codes
 from voicedetect.protocol.targets.classes import Classes
 from voicedetect.protocol.targets.rating import Rating
-from voicedetect.protocol.targets.rating_codes import find_codes
+from voicedetect.results.folder import SystemResult
 from voicedetect.results.subgroups import subgroups
-from voicedetect.results.system_result import SystemResult
 from voicedetect.storage.cache import Cache
 
 CAPE_V, GRADES = [0.5, 3, 9.3, 14.5, 26.7, 43.5, 50, 71, 85], [0, 1, 2, 3]

@@ -27,21 +27,20 @@ def app(settings: DictConfig) -> None:
             from voicedetect.experiment.config import EvaluateConfig
             from voicedetect.experiment.evaluation import Evaluation
             from voicedetect.results.summary import write_summaries
-            from voicedetect.results.wording import summary_text
+            from voicedetect.results.terminal import summary_text, wrapped
 
         config = EvaluateConfig.of(settings)
         evaluation = Evaluation(load_detector(config), config)
         out = Path(config.out or "outputs").expanduser()
         is_shared = not config.out or config.own_folder or hydra_app.in_another_sweep()
         evaluation.run(out, folder := out / evaluation.name if is_shared else out)
-        for summary in write_summaries(out):
-            if evaluation.study.id in summary.results.ids:
-                print(f"\n{summary_text(summary)}")
+        summaries = [s for s in write_summaries(out) if evaluation.study.id in s.results.ids]
     included = ", calibration included" if "calibrations" in evaluation.detector.card else ""
-    print(
-        f"\nLeft out {evaluation.unseen.speakers_left_out} training speaker(s){included}, "
-        f"recognised {evaluation.unseen.checked}.\nPredictions: {folder / 'predictions.csv'}"
+    left_out = wrapped(
+        f"Left out {evaluation.unseen.speakers_left_out} training speaker(s){included}, "
+        f"recognised {evaluation.unseen.checked}."
     )
+    print(f"\n{summary_text(summaries)}\n\n{left_out}\nPredictions: {folder / 'predictions.csv'}")
 
 
 def load_detector(config: "EvaluateConfig") -> "TorchDetector":

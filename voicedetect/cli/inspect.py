@@ -7,11 +7,13 @@ from voicedetect.cli import hydra_app
 
 
 def main(arguments: list[str]) -> int:
+    """Runs the command, and returns its exit status."""
     return hydra_app.start(app, "inspect", arguments)
 
 
 @hydra.main("pkg://voicedetect.conf", "inspect", version_base="1.3")
 def app(config: DictConfig) -> int:
+    """Inspects the corpus of one composed config."""
     from voicedetect.cli.inspection import inspect
     from voicedetect.experiment.config import Config
 

@@ -12,6 +12,7 @@ from voicedetect.experiment.job import Job
 from voicedetect.report.paper_table import Entry, paper_table, table_keys
 from voicedetect.results import wording
 from voicedetect.results.summary import Summary
+from voicedetect.results.terminal import table_text, wrapped
 from voicedetect.storage.spreadsheet import write_csv
 
 # Any other setting on the command line departs from the paper's system, and is marked.
@@ -20,10 +21,13 @@ _NO_DEPARTURE = (
     *("seed", "split_seed", "reference_ranges"),
     *("trainer.accelerator", "trainer.enable_progress_bar", "trainer.enable_model_summary"),
 )
+_FIGURE_WIDTH = 11  # at which the paper's figure goes on a line under ours
 
 
 @dataclass(frozen=True)
 class Row:
+    """One system of a sweep, with the settings that were typed for it."""
+
     config: dict[str, Any]
     typed: Values
     job: Job | None  # any of the system's; None if the corpus lacks the task
@@ -32,6 +36,7 @@ class Row:
 def print_paper_tables(
     rows: list[Row], skipped: list[str], summaries: list[Summary], out: Path
 ) -> None:
+    """Prints the table of each experiment among the rows, and saves it with its figure."""
     ranked = {
         run.name: s.row(system.name)
         for s in summaries
@@ -46,11 +51,12 @@ def print_paper_tables(
         if all(entry.row is None for entry in entries):
             continue
         table = paper_table(layout, entries)
-        print(f"\n{layout['title']}")
+        print(f"\n{wrapped(layout['title'])}")
         print("Ours as mean±SD over folds. [The paper's figure, from another cohort.]\n")
-        print(wording.as_text(table, "github"))
+        figures = table.columns.difference([*layout["rows"].values(), "Folds", "Changed"], False)
+        print(table_text(table, list(figures), f"{name}.csv", narrowest=_FIGURE_WIDTH))
         for reason in skipped:
-            print(f"Skipped: {reason}")
+            print(wrapped(f"Skipped: {reason}"))
         if any(summary.study["synthetic"] for summary in summaries):
             print(wording.SYNTHETIC)
         write_csv(table, out / f"{name}.csv")

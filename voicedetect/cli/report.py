@@ -8,6 +8,7 @@ from voicedetect.errors import require, some_of
 
 
 def main(arguments: list[str]) -> int:
+    """Runs the command, and returns its exit status."""
     parser = argparse.ArgumentParser(
         prog="voicedetect report",
         description="Writes OUT/report.html, and its tables as CSV and LaTeX in OUT/tables.",
@@ -36,18 +37,17 @@ def main(arguments: list[str]) -> int:
     reuse_freed_memory()
     with importing():
         from voicedetect.report.page import write_report
-        from voicedetect.report.tables import Layout
-        from voicedetect.results.adjusted import METRICS
         from voicedetect.results.folder import holds_results
         from voicedetect.results.summary import summarise
+        from voicedetect.results.tables import Layout
 
     for out in outs:
         require(
             holds_results(out), f"{out} holds no tested fold. Name the `out` of train or evaluate."
         )
     summaries = summarise(*outs)
-    known = list(dict.fromkeys(name for summary in summaries for name in summary.target.metrics))
-    known += METRICS if any(summary.target.positive for summary in summaries) else []
+    targets = [summary.target for summary in summaries]
+    known = list(dict.fromkeys(m for t in targets for m in (*t.metrics, *t.adjusted_metrics)))
     metrics = [name.strip() for typed in options.metrics for name in typed.split(",")]
     metrics = [name if name in known else name.lower() for name in metrics]
     unknown = [name for name in metrics if name not in known]

@@ -28,7 +28,7 @@ from voicedetect.experiment.system import Mismatch
 from voicedetect.experiment.workspace import Workspace
 from voicedetect.models.views import View
 from voicedetect.progress import stage
-from voicedetect.results import wording
+from voicedetect.results import terminal
 from voicedetect.results.summary import Summary, summarise
 from voicedetect.storage.files import require_replaceable
 from voicedetect.training.loggers import AgentRun
@@ -67,6 +67,7 @@ def train(config: DictConfig) -> float | None:
 def plan(
     config: TrainConfig, keys: Sequence[str], quiet: bool = False, needs_objective: bool = False
 ) -> list[Job]:
+    """Checks one config, in which the user set the `keys`, and returns a job for each fold."""
     try:
         jobs = workspace().jobs(config, [key.lstrip("+") for key in keys], quiet=quiet)
     except Mismatch as mismatch:
@@ -84,8 +85,8 @@ def plan(
 
 
 def print_summaries(summaries: Sequence[Summary]) -> None:
-    for summary in summaries:
-        print(f"\n{wording.summary_text(summary)}")
+    if summaries:
+        print(f"\n{terminal.summary_text(summaries)}")
 
 
 def report_skipped(job: Job) -> None:
@@ -116,6 +117,8 @@ def _run(job: Job, number: int, total: int) -> UserError | None:
 
 @dataclass
 class Plan:
+    """All jobs of a sweep, checked before the first one runs."""
+
     # Points that differ only in settings without effect are one job.
     jobs: dict[tuple[Path, tuple[int, ...]], tuple[Job, Point]] = field(default_factory=dict)
     rows: list[Row] = field(default_factory=list)  # of experiments' tables
@@ -123,6 +126,7 @@ class Plan:
 
 
 def conduct(sweep: Sweep) -> None:
+    """Plans a sweep, launches its unfinished jobs, and prints the results."""
     planned = make_plan(sweep)
     jobs, waiting = [job for job, _ in planned.jobs.values()], []
     for job, point in planned.jobs.values():

@@ -18,7 +18,7 @@ BUILT_IN = {
     "pathology": "voicedetect.protocol.targets.pathology.Pathology",
     "classes": "voicedetect.protocol.targets.classes.Classes",
     "rating": "voicedetect.protocol.targets.rating.Rating",
-    "ratings": "voicedetect.protocol.targets.ratings.Ratings",
+    "ratings": "voicedetect.protocol.targets.rating.Ratings",
     "scattering": "voicedetect.frontends.scattering.Scattering",
     "spectrogram": "voicedetect.frontends.spectral.Spectrogram",
     "mel": "voicedetect.frontends.spectral.Mel",
@@ -75,15 +75,18 @@ class Component:
 
 
 def path_of(kind: type) -> str:
+    """The dotted path by which a class is imported."""
     # A spawned process knows the main script under another name.
     return f"{kind.__module__.replace('__mp_main__', '__main__')}.{kind.__qualname__}"
 
 
 def name_of(path: str) -> str:
+    """The short name of a built-in class, or else its dotted path."""
     return _NAMES.get(path, path)
 
 
 def is_imported(path: str) -> bool:
+    """Whether `find` already knows this class, and so would import nothing."""
     return BUILT_IN.get(path, path) in _imported
 
 

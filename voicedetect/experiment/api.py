@@ -19,7 +19,7 @@ from voicedetect.errors import UnusableAudio, UserError, require
 from voicedetect.experiment.config import EvaluateConfig, TrainConfig, spec_of
 from voicedetect.experiment.keywords import Feature, Model, Recordings, Settings, compose_keywords
 from voicedetect.frontends.base import FrontEnd, Output
-from voicedetect.results import wording
+from voicedetect.results import terminal, wording
 from voicedetect.results.summary import Summary, joined, write_summaries
 from voicedetect.runtime.detector import Detector
 from voicedetect.runtime.model import chunks
@@ -296,5 +296,5 @@ def _results(summaries: list[Summary], names: list[str]) -> Results:
         subgroups[subgroups["system"].isin(systems)].reset_index(drop=True),
         visits and tested(visits),
         list(dict.fromkeys(line for summary in summaries for line in wording.cautions(summary))),
-        "\n\n".join(map(wording.summary_text, summaries)),
+        terminal.summary_text(summaries),
     )

@@ -13,17 +13,15 @@ from voicedetect.backend.checkpoint import (
     write_checkpoint,
 )
 from voicedetect.protocol.targets.base import Target
-from voicedetect.results.adjusted import METRICS, adjusted_figures, misjudged, weights_by_row
-from voicedetect.results.subgroups import subgroups
+from voicedetect.protocol.targets.metrics import ENDS
+from voicedetect.results.folder import SystemResult
+from voicedetect.results.subgroups import adjusted_figures, misjudged, subgroups, weights_by_row
 from voicedetect.results.summary import Summary
-from voicedetect.results.system_result import SystemResult
 from voicedetect.runtime.card import ModelCard
-
-_ENDS = ("", "_low", "_high")
 
 
 def update_final_cards(out: Path, summary: Summary) -> None:
-    """Works in either order: the folds may finish before or after `fold=all`.
+    """Puts the folds' figures on the card of `fold=all`, whichever of them finishes first.
 
     With several ratings, the figures are the first one's, and `ratings` has those of each.
     """
@@ -32,17 +30,18 @@ def update_final_cards(out: Path, summary: Summary) -> None:
         file, row = out / run.name / "foldall" / "model.ckpt", summary.row(system.name)
         if row["missing_folds"] or not is_whole(file):
             continue
+        groups = misjudged(summary.subgroups, system.name, target)
         figures = {
             "scheme": summary.study["scheme"],
-            **_with_intervals(row, target),
+            **_with_intervals(row, target.metrics),
             **(
-                {"visits": _with_intervals(summary.visits.row(system.name), target)}
+                {"visits": _with_intervals(summary.visits.row(system.name), target.metrics)}
                 if summary.visits
                 else {}
             ),
-            **by_age(row, summary.unadjusted, misjudged(summary.subgroups, system.name, target)),
+            **_by_age(row, summary.unadjusted, groups, target),
             f"controls_{target.headline}": {
-                control.name: _plain(control.mean(target.headline))
+                control.name: _rounded(control.mean(target.headline))
                 for control in summary.results.controls
             },
         }
@@ -58,7 +57,7 @@ def update_final_cards(out: Path, summary: Summary) -> None:
 
 
 def with_figures(card: Any, key: str, figures: dict[str, Any]) -> ModelCard:
-    """What test speakers showed, which also stands beside the aim of any threshold."""
+    """Returns the card with test figures under `key`, and beside any operating point."""
     if point := card.get("operating_point"):
         reached = {k: v for k, v in figures.items() if k.startswith(("sensitivity", "specificity"))}
         reached |= {f"visit_{k}": v for k, v in figures.get("visits", {}).items() if k in reached}
@@ -66,34 +65,35 @@ def with_figures(card: Any, key: str, figures: dict[str, Any]) -> ModelCard:
     return card | {key: figures}
 
 
-def by_age(figures: Any, obstacle: str, groups: list[str]) -> dict[str, Any]:
-    if METRICS[0] not in figures:
+def _by_age(figures: Any, obstacle: str, groups: list[str], target: Target) -> dict[str, Any]:
+    if not target.adjusted_metrics:
         return {}
-    adjusted = {name + end: _plain(figures[name + end]) for name in METRICS for end in _ENDS}
+    adjusted = _with_intervals(figures, target.adjusted_metrics)
     return ({"not_adjusted": obstacle} if obstacle else adjusted) | {"mostly_misjudged": groups}
 
 
 def of_one_fold(
     tables: dict[str, pd.DataFrame], metrics: dict[str, Any], target: Target
 ) -> dict[str, Any]:
+    """Returns the figures for the card of one fold's detector."""
     figures = {name: metrics[name] for name in target.metrics}
     if by_visit := metrics.get("visits"):
         figures["visits"] = {name: by_visit[name] for name in target.metrics}
     if each := metrics.get("ratings"):
         figures["ratings"] = {c: {m: each[c][m] for m in target.metrics} for c in each}
-    if not target.positive:
+    if not target.adjusted_metrics:
         return figures
     tested = tables["predictions"].assign(row=range(len(tables["predictions"])))
     weights, obstacle = weights_by_row(tested)
     groups = subgroups([SystemResult("", "", {}, pd.DataFrame(), tested)], target)
-    return figures | by_age(
-        adjusted_figures(tested, weights, target), obstacle, misjudged(groups, "", target)
+    return figures | _by_age(
+        adjusted_figures(tested, weights, target), obstacle, misjudged(groups, "", target), target
     )
 
 
-def _with_intervals(row: Any, target: Target) -> dict[str, float | None]:
-    return {m + end: _plain(row[m + end]) for m in target.metrics for end in _ENDS}
+def _with_intervals(row: Any, metrics: tuple[str, ...]) -> dict[str, float | None]:
+    return {m + end: _rounded(row[m + end]) for m in metrics for end in ENDS}
 
 
-def _plain(value: float) -> float | None:
+def _rounded(value: float) -> float | None:
     return None if math.isnan(value) else round(float(value), 4)

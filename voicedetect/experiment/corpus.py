@@ -8,7 +8,7 @@ from voicedetect.errors import some_of
 from voicedetect.experiment.config import Config
 from voicedetect.protocol.study import Study, labelled, with_every_label
 from voicedetect.protocol.targets.base import Target
-from voicedetect.results import wording
+from voicedetect.results import terminal, wording
 
 log = logging.getLogger(__name__)
 
@@ -20,6 +20,7 @@ def survey_corpus(config: Config, target: Target) -> Corpus:
 
 
 def load_corpus(config: Config, target: Target, quiet: bool = False) -> Corpus:
+    """Reads and screens the config's corpus, and logs what it left out unless `quiet`."""
     surveyed = survey_corpus(config, target)
     remarks = screening.remarks(surveyed)
     more = [f"{len(remarks) - 3} more have remarks, which `inspect` shows."] * (len(remarks) > 3)
@@ -34,7 +35,8 @@ def load_corpus(config: Config, target: Target, quiet: bool = False) -> Corpus:
 
 
 def announce(study: Study) -> None:
+    """Logs the study's speakers, recordings and folds."""
     account = study.account()
     lines = [wording.describe_study(account), *wording.describe_left_out(account["left_out"])]
     lines += wording.describe_raters(account)
-    log.info("\n".join(lines + [wording.SYNTHETIC] * account["synthetic"]))
+    log.info(terminal.wrapped(*lines, wording.SYNTHETIC if account["synthetic"] else ""))

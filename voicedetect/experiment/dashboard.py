@@ -12,20 +12,18 @@ from filelock import FileLock
 
 from voicedetect.components.settings import flatten, without_local_paths
 from voicedetect.corpora.base import TASKS
-from voicedetect.protocol.targets.rates import weighted_roc
-from voicedetect.results.adjusted import METRICS
+from voicedetect.protocol.targets.metrics import ENDS, weighted_roc
+from voicedetect.results.folder import CONTROL_PREFIX, SystemResult
 from voicedetect.results.summary import Summary
-from voicedetect.results.system_result import CONTROL_PREFIX, SystemResult
 from voicedetect.storage.digests import digest_of
 from voicedetect.training.loggers import AgentRun, Wandb
 
 _STUDY_KEYS = ("id", "corpus", "synthetic", "cohort", "scheme", "speakers", "recordings")
-_ENDS = ("", "_sd", "_low", "_high")
 _ROC_STEPS = 50
 
 
 def run_config(record: Mapping[str, Any]) -> dict[str, Any]:
-    """Flat and under the keys that set them, so that each is a column that sorts."""
+    """Returns a run's settings, flat and under the keys that set them, for W&B to sort by."""
     settings = flatten(without_local_paths(record["settings"]))
     config = {key.removesuffix(".name"): value for key, value in settings.items()}
     config |= {"system": record["system"], "mp3_kbps": record.get("mp3_kbps"), **record["protocol"]}
@@ -61,7 +59,7 @@ def log_system(
     numbers |= {"cv/folds": len(result.folds), "objective": objective}
     for control in [] if result.is_control else summary.results.controls:
         fact, headline = control.name.removeprefix(CONTROL_PREFIX), summary.target.headline
-        for end in ("", "_low", "_high"):
+        for end in ENDS:
             numbers[f"control/{fact}/{headline}{end}"] = rows[headline + end][control.name]
     with wandb.run(out, agent, **identity) as logger:
         _log_charts(logger.experiment, summary, result)
@@ -76,7 +74,8 @@ def _study_config(study: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _figures(summary: Summary, row: pd.Series) -> dict[str, Any]:
-    names = [name + end for name in (*summary.target.metrics, *METRICS) for end in _ENDS]
+    metrics = (*summary.target.metrics, *summary.target.adjusted_metrics)
+    names = [name + end for name in metrics for end in (*ENDS, "_sd")]
     return {name: row[name] for name in names if name in row}
 
 
@@ -85,12 +84,9 @@ def _log_charts(run: Any, summary: Summary, result: SystemResult) -> None:
 
     target, predictions = summary.target, result.predictions
     truth, answers = predictions["label"], predictions["prediction"]
-    if target.positive and truth.nunique() > 1:
-        fpr, tpr = weighted_roc(
-            truth.to_numpy() == target.positive,
-            predictions["score"].to_numpy(),
-            np.ones((1, len(truth))),
-        )
+    if "curves" in target.charts and truth.nunique() > 1:
+        scores = predictions["score"].to_numpy()
+        fpr, tpr = weighted_roc(target.encode(truth) > 0, scores, np.ones((1, len(truth))))
         run.define_metric("roc/false_positive_rate", hidden=True, summary="none")
         run.define_metric("roc/sensitivity", step_metric="roc/false_positive_rate", summary="none")
         for rate in np.linspace(0, 1, _ROC_STEPS + 1):
@@ -103,12 +99,12 @@ def _log_charts(run: Any, summary: Summary, result: SystemResult) -> None:
     charts = {
         "beside_controls": wandb.plot.bar(bars, "name", headline, title="Beside the controls")
     }
-    if target.numeric:
+    if "agreement" in target.charts:
         # Sorted, so that not even the rows' order tells of a speaker.
         pairs = sorted(zip(truth.round(1).tolist(), answers.round(1).tolist(), strict=True))
         points = wandb.Table(["rated", "predicted"], list(map(list, pairs)))
         charts["scatter"] = wandb.plot.scatter(points, "rated", "predicted")
-    else:
+    if "confusion" in target.charts:
         charts["confusion_matrix"] = wandb.plot.confusion_matrix(
             y_true=target.encode(truth).tolist(),
             preds=target.encode(answers).tolist(),

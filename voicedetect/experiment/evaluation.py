@@ -15,9 +15,8 @@ from voicedetect.errors import UnusableAudio, require
 from voicedetect.experiment.config import EvaluateConfig, section, target_spec
 from voicedetect.experiment.corpus import announce, load_corpus
 from voicedetect.experiment.fitting import Fitter, environment
-from voicedetect.protocol.cohorts import select_cohort
 from voicedetect.protocol.overlap import find_overlap
-from voicedetect.protocol.study import Study, without
+from voicedetect.protocol.study import Study, select_cohort, without
 from voicedetect.protocol.targets.base import Target
 from voicedetect.results import files as results
 from voicedetect.results.controls import cross_validated_controls

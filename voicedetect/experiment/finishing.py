@@ -15,7 +15,7 @@ log = logging.getLogger(__name__)
 
 
 def finish(out: Path, jobs: Sequence[Job]) -> list[Summary]:
-    """The summaries of these jobs' studies, which count every system that `out` holds."""
+    """Updates the tables, cards and W&B, and returns the summaries of these jobs' studies."""
     studies = {job.system.study.id for job in jobs}
     summaries = [s for s in sum_up(out) if s.results.ids & studies]
     log_to_wandb(jobs, summaries)
@@ -23,6 +23,7 @@ def finish(out: Path, jobs: Sequence[Job]) -> list[Summary]:
 
 
 def sum_up(out: Path) -> list[Summary]:
+    """Writes the summary tables of a results folder, and updates its model cards."""
     summaries = write_summaries(out) if out.is_dir() else []
     for summary in summaries:
         update_final_cards(out, summary)
@@ -36,25 +37,27 @@ def objective_of(jobs: Sequence[Job]) -> float | None:
 
 
 def log_to_wandb(jobs: Sequence[Job], summaries: Sequence[Summary]) -> None:
-    """Only these jobs' systems: others in the folder may not be meant to leave it."""
+    """Logs these jobs' systems. Others in the folder may not be meant to leave it."""
     asking = {job.result_name(r): job for job in jobs if job.options.wandb for r in job.tests}
     agent = AgentRun.from_environment()
     if agent and not asking:
         log.warning("The W&B agent gets no result: add logger=wandb to the sweep's command.")
+    if offline := [job for job in jobs if job.options.wandb and job.options.wandb.is_offline]:
+        log.info("The W&B runs are in %s. Upload them with `wandb sync`.", offline[0].out / "wandb")
     for summary in summaries:
         results = {run.name: s for s in summary.results.systems for run in s.each_run}
         once = {results[n].name: (job, results[n]) for n, job in asking.items() if n in results}
         logged = list(once.values())
         for job, result in logged:
             assert job.options.wandb is not None
-            own = [other for other in jobs if results.get(other.system.name) is result]
+            folds = [other for other in jobs if results.get(other.system.name) is result]
             is_agents = results.get(next(iter(asking))) is result
             log_system(
                 job.options.wandb,
                 job.out,
                 summary,
                 result,
-                objective_of(own),
+                objective_of(folds),
                 agent if is_agents else None,
             )
         # Under an agent, many processes would write the same controls at once.

@@ -34,7 +34,6 @@ from voicedetect.protocol.study import counts
 from voicedetect.results import files as results
 from voicedetect.results.controls import fold_controls
 from voicedetect.results.names import readable_name
-from voicedetect.results.numbers import spoken, with_unit
 from voicedetect.runtime.detector import Detector
 from voicedetect.storage.files import atomic_folder, is_ours
 from voicedetect.storage.spreadsheet import read_csv, write_csv
@@ -121,8 +120,9 @@ class Job:
         return ", ".join([self._figure(record), *tuned])
 
     def _figure(self, metrics: dict[str, Any]) -> str:
-        metric = self.system.study.target.shown[0]
-        return f"{spoken(metric)} {with_unit(metrics[metric], metric)}"
+        target = self.system.study.target
+        metric = target.metric(target.metrics[0])
+        return f"{metric.spoken} {metric.text(metrics[metric.name], '%')}"
 
     def _pending(self) -> list[int | None]:
         def is_done(folder: Path) -> bool:

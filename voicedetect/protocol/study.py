@@ -1,4 +1,4 @@
-"""A corpus, narrowed to a cohort and dealt into folds."""
+"""A study: a corpus, narrowed to a cohort and divided into folds."""
 
 import logging
 from collections import Counter
@@ -13,19 +13,23 @@ import pandas as pd
 from voicedetect.corpora.base import Corpus
 from voicedetect.corpora.raters import mean_of_raters
 from voicedetect.errors import require, require_between, require_count, some_of
-from voicedetect.protocol import cohorts, folds
+from voicedetect.protocol import folds
 from voicedetect.protocol.targets.base import Target
 from voicedetect.protocol.visits import visit_numbers
 from voicedetect.storage.digests import digest_of
 
 BY_SITE = "site"
 _FEWEST_FOR_A_TASK, _FEWEST_OF_A_CLASS = 20, 5
+# Within each combination of these columns, all classes get the same number of speakers.
+STRATA = {"balanced": [], "balanced_sex": ["sex"], "matched": ["sex", "band"], "all": None}
 
 log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
 class Protocol:
+    """The settings that choose a study's speakers and split them."""
+
     cohort: str = "balanced"
     speakers_per_class: int | None = None
     folds: int | str = 5
@@ -33,7 +37,7 @@ class Protocol:
     split_seed: int = 0
 
     def __post_init__(self) -> None:
-        known = list(cohorts.STRATA)
+        known = list(STRATA)
         require(self.cohort in known, f"cohort must be one of {', '.join(known)}.")
         if self.folds != BY_SITE:
             require_count("folds, unless it is site,", self.folds, 2)
@@ -46,6 +50,8 @@ class Protocol:
 
 @dataclass(frozen=True, eq=False)
 class Study:
+    """The recordings of a cohort, each with its label and its fold."""
+
     corpus: Corpus
     target: Target
     table: pd.DataFrame  # the cohort's rows, with a fold column
@@ -57,6 +63,7 @@ class Study:
 
     @property
     def folds(self) -> list[int]:
+        """The folds that are tested."""
         return sorted(set(self.table["fold"].tolist()) - {folds.NEVER_TESTED})
 
     @cached_property
@@ -66,7 +73,7 @@ class Study:
 
     @cached_property
     def id(self) -> str:
-        """Changes with any recording, label or fold, but not when the corpus is moved."""
+        """A digest of the recordings, labels and folds. Moving the corpus does not change it."""
         return _digest(self.table, self.target)
 
     def account(self) -> dict[str, Any]:
@@ -97,9 +104,12 @@ def _task_name(corpus: Corpus, table: pd.DataFrame) -> str:
 
 def _digest(table: pd.DataFrame, target: Target) -> str:
     columns = ["digest", "speaker", "label", "fold", "sex", "age", "diagnosis", "date"]
-    columns += ["site"] * bool((table["site"] != "").any())
-    columns += ["task"] * (table["task"].nunique() > 1)
-    columns += ["visit"] * (not pd.api.types.is_numeric_dtype(table["visit"]))
+    is_used = {
+        "site": (table["site"] != "").any(),
+        "task": table["task"].nunique() > 1,
+        "visit": not pd.api.types.is_numeric_dtype(table["visit"]),
+    }
+    columns += [name for name, used in is_used.items() if used]
     columns += target.label_columns[1:]
     names = [PurePath(path).name for path in table["path"]]
     asked = [target.column, target.classes] if target.column else []
@@ -107,6 +117,7 @@ def _digest(table: pd.DataFrame, target: Target) -> str:
 
 
 def counts(table: pd.DataFrame, target: Target) -> dict[str, dict[str, int]]:
+    """Counts the speakers and the recordings of each class."""
     by_class = {label: table[target.groups(table["label"]) == label] for label in target.classes}
     return {
         "speakers": {label: int(rows["speaker"].nunique()) for label, rows in by_class.items()},
@@ -115,10 +126,10 @@ def counts(table: pd.DataFrame, target: Target) -> dict[str, dict[str, int]]:
 
 
 def labelled(corpus: Corpus, target: Target) -> Corpus:
-    """With the target's values as `label`, and without the rows that have none."""
+    """Returns the corpus with the target's values as `label`, less the rows that have none."""
     labels, reasons = target.read_labels(corpus.table)
     corpus = replace(corpus, table=corpus.table.assign(label=labels))
-    if target.numeric and "rater" in corpus.table:
+    if target.averages_raters and "rater" in corpus.table:
         table, agreement = mean_of_raters(corpus.table)
         corpus = replace(corpus, table=table, rater_agreement=agreement)
         reasons = table["label"].isna().map({True: f"no {target.column}", False: ""})
@@ -136,7 +147,7 @@ def with_every_label(each: Sequence[Corpus], target: Target) -> Corpus:
 
 
 def without(corpus: Corpus, reasons: pd.Series) -> Corpus:
-    """Without the rows that have a reason, which are counted."""
+    """Leaves out the rows that have a reason, and counts them."""
     left_out = Counter(filter(None, reasons))
     require((reasons == "").any(), f"No recording is left: {dict(left_out)}. Check the target.")
     kept = corpus.table[reasons == ""].reset_index(drop=True)
@@ -144,7 +155,7 @@ def without(corpus: Corpus, reasons: pd.Series) -> Corpus:
 
 
 def design_study(corpus: Corpus, target: Target, protocol: Protocol) -> Study:
-    """Of a `labelled` corpus."""
+    """Selects the cohort of a `labelled` corpus, and divides it into folds."""
     is_dealt = "fold" not in corpus.table and protocol.holdout is None and protocol.folds != BY_SITE
     target, reasons = target.for_cohort(corpus.table, int(protocol.folds) if is_dealt else 0)
     corpus = without(corpus, reasons)
@@ -178,13 +189,13 @@ def _split(corpus: Corpus, target: Target, protocol: Protocol) -> Study:
     if given := "fold" in table:
         folds.check_given_folds(table)
     else:
-        table, left_out = cohorts.select_cohort(
+        table, left_out = select_cohort(
             table, target, protocol.cohort, seed, protocol.speakers_per_class
         )
-    cohorts.require_every_class(table, target, "The cohort")
+    require_every_class(table, target, "The cohort")
     cohort = "as given" if given else protocol.cohort
     # A matched cohort stays matched within each fold.
-    strata = cohorts.STRATA[protocol.cohort] or ["sex"]
+    strata = STRATA[protocol.cohort] or ["sex"]
 
     if protocol.holdout is not None:
         require(
@@ -207,7 +218,7 @@ def _split(corpus: Corpus, target: Target, protocol: Protocol) -> Study:
         fewest = min(counts(table, target)["speakers"].values())
         require(
             fewest >= int(protocol.folds),
-            f"{'There are' if target.numeric else 'One class has'} only {fewest} speaker(s), "
+            f"{target.wording.smallest_class} only {fewest} speaker(s), "
             f"too few for folds={protocol.folds}.",
         )
         table = table.assign(
@@ -217,3 +228,65 @@ def _split(corpus: Corpus, target: Target, protocol: Protocol) -> Study:
         )
         scheme = f"{protocol.folds} folds by speaker (split seed {seed})"
     return Study(corpus, target, table, cohort, scheme, left_out)
+
+
+def select_cohort(
+    table: pd.DataFrame,
+    target: Target,
+    cohort: str,
+    seed: int,
+    speakers_per_class: int | None = None,
+) -> tuple[pd.DataFrame, Counter[str]]:
+    """The cohort's rows, and how many recordings were left out for each reason."""
+    require(cohort in list(STRATA), f"cohort must be one of {', '.join(STRATA)}, not {cohort!r}.")
+    left_out = Counter[str]()
+
+    def keep(mask: pd.Series, reason: str) -> pd.DataFrame:
+        left_out[reason] += int((~mask).sum())
+        return table[mask]
+
+    if (strata := STRATA[cohort]) is None:
+        require(speakers_per_class is None, "speakers_per_class needs a cohort other than all.")
+        return table, left_out
+    target.check_paired_cohort(cohort)
+    require_every_class(table, target, "The corpus")
+    one_class = table.groupby("speaker")["label"].transform("nunique") == 1
+    table = keep(one_class, "the speaker is in both classes")
+    table = keep(_is_earliest_visit(table), "not the speaker's earliest visit")
+
+    speakers = folds.shuffled_speakers(table, seed, "cohort")
+    speakers = speakers[(speakers[strata].notna() & (speakers[strata] != "")).all(axis=1)]
+    needs = " and ".join(strata).replace("band", "age")
+    require(
+        not strata or len(speakers), f"cohort={cohort} needs each speaker's {needs}. None has it."
+    )
+    table = keep(table["speaker"].isin(speakers.index), f"{needs} not known")
+
+    pairs = [
+        pair
+        for _, group in (speakers.groupby(strata) if strata else [((), speakers)])
+        for pair in zip(
+            *(group.index[group["label"] == label] for label in target.classes), strict=False
+        )
+    ]
+    require(pairs, f"cohort={cohort} finds no {' and '.join(target.classes)} speakers to pair.")
+    pairs.sort(key=lambda pair: speakers.index.get_loc(pair[0]))
+    chosen = [speaker for pair in pairs[:speakers_per_class] for speaker in pair]
+    table = keep(table["speaker"].isin(chosen), "not drawn when balancing the classes")
+    return table.reset_index(drop=True), +left_out
+
+
+def require_every_class(table: pd.DataFrame, target: Target, what: str) -> None:
+    """Stops if a class has no recording. `what` names the table in the message."""
+    for label in target.classes:
+        require(
+            (target.groups(table["label"]) == label).any(),
+            f"{what} has no {label} recordings. Training needs every class: check the labels.",
+        )
+
+
+def _is_earliest_visit(table: pd.DataFrame) -> pd.Series:
+    dated = table.assign(date=table["date"].replace("", "9999"))
+    is_numbered = pd.api.types.is_numeric_dtype(table["visit"])  # a name tells no order
+    visit = dated.groupby(["date", "visit"] if is_numbered else ["date"]).ngroup()
+    return visit == visit.groupby(table["speaker"]).transform("min")

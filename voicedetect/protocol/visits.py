@@ -1,6 +1,10 @@
-"""One decision per visit: the mean of each task's scores, then a weighted mean of the tasks."""
+"""Visits: which recordings belong together, their one decision, and their order in time.
 
-from collections.abc import Iterator, Mapping
+A visit's score is the mean of each task's scores, and then a weighted mean of the tasks.
+"""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import combinations
 from typing import Any
 
@@ -14,15 +18,22 @@ TaskFusion = Mapping[str, Any]
 
 _FEWEST_VISITS = 10
 _LEAST_WEIGHT = 0.01  # so that any task still decides a visit that has no other
+_DAYS = {"day": 1.0, "week": 7.0, "wk": 7.0, "month": 30.4, "year": 365.25, "yr": 365.25}
+_UNIT = f"({'|'.join(_DAYS)})s?"
+_TREATMENT = r"(?:[ _-]?(?:op|operative|treatment|therapy|surgery))?"
+# Names of both kinds give no order: "post-op" may well come before "pre-therapy".
+_RIVALS = (("op|surgery", "therapy"), (r"^t[ _-]?\d|^time", r"^v"))
+_BEFORE = re.compile(rf"(?:pre|before|baseline){_TREATMENT}")
+_AFTER = re.compile(rf"(?:post|after){_TREATMENT}")
 
 
 def visit_names(table: pd.DataFrame) -> pd.Series:
-    """As text, which is empty where the corpus does not number or name its visits."""
+    """Returns each row's visit as text, which is empty if the corpus names no visits."""
     return table["visit"].map(lambda visit: str(visit or ""))
 
 
 def visit_numbers(table: pd.DataFrame) -> np.ndarray:
-    """Equal for the recordings of one speaker and occasion, and counted from 0 as they come."""
+    """Numbers the visits from 0. Recordings of one speaker and occasion share a number."""
     keys = table.filter(["control", "speaker", "date"]).assign(visit=visit_names(table))
     if "label" in table:
         # Where nothing names the occasion, another label shows that it was another.
@@ -37,7 +48,7 @@ def decide_visits(table: pd.DataFrame, target: Target, task_fusion: TaskFusion) 
     visits, tasks, scores = _gathered(table, target)
     present = ~np.isnan(scores[..., 0])
     joined = _joined(scores, np.array([task_fusion.get("weights", {}).get(t, 1.0) for t in tasks]))
-    visits["task"] = [_name(np.array(tasks)[own].tolist()) for own in present]
+    visits["task"] = [_name(np.array(tasks)[has].tolist()) for has in present]
     for task, rows in visits[visits["recordings"] > 1].groupby("task"):
         answers = target.answers(joined[rows.index], task_fusion.get("rules", {}).get(task, {}))
         for column in answers.keys() & set(visits):
@@ -46,21 +57,21 @@ def decide_visits(table: pd.DataFrame, target: Target, task_fusion: TaskFusion) 
 
 
 def fit_task_fusion(scored: pd.DataFrame, target: Target, aim: OperatingPoint) -> TaskFusion:
-    """From out-of-fold scores."""
+    """Fits the tasks' weights, and the rules for visits, to out-of-fold scores."""
     visits, tasks, scores = _gathered(scored, target)
     weights = dict(zip(tasks, _weights(scores, visits, target).tolist(), strict=True))
-    rules = {name: target.fit_rule(own, aim) for name, own in _by_tasks(scored, target, weights)}
+    rules = {name: target.fit_rule(rows, aim) for name, rows in _by_tasks(scored, target, weights)}
     return {"weights": weights, "rules": {name: rule for name, rule in rules.items() if rule}}
 
 
 def adapt_task_fusion(
     scored: pd.DataFrame, target: Target, task_fusion: TaskFusion, aim: OperatingPoint
 ) -> TaskFusion:
-    """For another site. The weights stay, as a few speakers cannot show better ones."""
+    """Adapts the rules to another site. Its few speakers cannot improve the weights."""
     weights, rules = task_fusion.get("weights", {}), task_fusion.get("rules", {})
     adapted = {
-        name: target.adapt_rule(own, rules.get(name, {}), aim)
-        for name, own in _by_tasks(scored, target, weights)
+        name: target.adapt_rule(rows, rules.get(name, {}), aim)
+        for name, rows in _by_tasks(scored, target, weights)
     }
     return {"weights": weights, "rules": adapted}
 
@@ -80,9 +91,9 @@ def _by_tasks(
                 or sizes.min() < _FEWEST_VISITS
             ):
                 rows = present[:, chosen].any(1)
-            own = visits[rows].copy()
-            own[list(target.score_columns)] = _joined(scores[rows][:, chosen], shares[chosen])
-            yield _name([tasks[at] for at in chosen]), own
+            fused = visits[rows].copy()
+            fused[list(target.score_columns)] = _joined(scores[rows][:, chosen], shares[chosen])
+            yield _name([tasks[at] for at in chosen]), fused
 
 
 def _gathered(table: pd.DataFrame, target: Target) -> tuple[pd.DataFrame, list[str], np.ndarray]:
@@ -113,7 +124,7 @@ def _weights(scores: np.ndarray, visits: pd.DataFrame, target: Target) -> np.nda
 
     present = ~np.isnan(scores[..., 0])
     several, weights = present.sum(1) > 1, np.full(scores.shape[1], 0.5)
-    # A task that is seldom heard beside another cannot be weighed, and then has next to no say.
+    # A task recorded together with another in too few visits gets the minimum weight.
     is_known = present[several].sum(0) >= _FEWEST_VISITS
     if is_known.sum() > 1:
         ideal = target.ideal_scores(visits[several])
@@ -131,3 +142,53 @@ def _weights(scores: np.ndarray, visits: pd.DataFrame, target: Target) -> np.nda
 
 def _name(tasks: list[str]) -> str:
     return " + ".join(tasks)
+
+
+def places_in_time(dates: Sequence[str], names: Sequence[str]) -> list[int | None]:
+    """Each visit's place from 0, or None for a visit whose place is unknown.
+
+    `dates` are like 2024-12-31, or empty. They decide, and names order the visits of one day.
+    Without any dates, the names must give the whole order.
+    """
+    order: list[int] = []
+    for date in sorted(set(dates) - {""}) or [""]:
+        visits = [at for at, day in enumerate(dates) if day == date]
+        times = [0.0] if len(visits) == 1 else _times([names[at] for at in visits])
+        if times and len(set(times)) == len(times):
+            order += [at for _, at in sorted(zip(times, visits, strict=True))]
+    return [order.index(at) if at in order else None for at in range(len(dates))]
+
+
+def _times(names: Sequence[str]) -> list[float] | None:
+    """Only for names that are all of one kind: a number is not compared with a week."""
+    texts = [" ".join(name.casefold().split()) for name in names]
+    for kinds in _RIVALS:
+        if all(any(re.search(kind, text) for text in texts) for kind in kinds):
+            return None
+    for read in (_number, _iso_date, _before_or_after, _days_after_baseline):
+        times = [read(text) for text in texts]
+        if None not in times:
+            return times  # type: ignore[return-value]
+    return None
+
+
+def _number(name: str) -> float | None:
+    """Such as 2, -7, V2 or "visit 2". Longer numbers and decimals may be dates."""
+    found = re.fullmatch(r"(-?\d{1,3})|(?:v|t|visit|session|time ?point)[ _-]?(\d{1,3})", name)
+    return float(found[1] or found[2]) if found else None
+
+
+def _iso_date(name: str) -> float | None:
+    return float(name.replace("-", "")) if re.fullmatch(r"\d{4}-\d\d-\d\d", name) else None
+
+
+def _before_or_after(name: str) -> float | None:
+    return 0.0 if _BEFORE.fullmatch(name) else 1.0 if _AFTER.fullmatch(name) else None
+
+
+def _days_after_baseline(name: str) -> float | None:
+    if found := re.fullmatch(rf"(\d+)[ _-]?{_UNIT}", name):
+        return float(found[1]) * _DAYS[found[2]]
+    if found := re.fullmatch(rf"{_UNIT}[ _]?(\d+)", name):
+        return float(found[2]) * _DAYS[found[1]]
+    return 0.0 if _BEFORE.fullmatch(name) else None

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from voicedetect.protocol.targets.base import Target
-from voicedetect.protocol.targets.rates import from_roc, weighted_roc
+from voicedetect.protocol.targets.metrics import from_roc, weighted_roc
 
 WEIGHTINGS = ("none", "age_sex")
 NO_AGES = "most ages are unknown"
@@ -19,21 +19,26 @@ _MOST_LEFT_OF_AGE = 0.1  # its weighted AUC's distance from chance
 
 @dataclass(frozen=True)
 class Adjustment:
+    """Overlap weights, or the reason why there are none."""
+
     weights: np.ndarray | None  # NaN for a row without an age
     obstacle: str = ""  # why there are none
 
 
 @dataclass(frozen=True)
 class Weighing:
+    """The weights of a training set."""
+
     weights: np.ndarray  # how much each recording counts in a fit; 1 on average
     levelled_ages: np.ndarray  # NaN, unless the weights leave age nothing to tell of the class
     obstacle: str = ""  # why they only balance the classes, though more was asked for
 
 
 def adjustment(table: pd.DataFrame, given: Sequence[str] = ("sex",)) -> Adjustment:
-    """With e the chance of being a patient given age and the `given`, patients get 1 - e, others e.
+    """Computes the overlap weights for age and the `given` columns.
 
-    For more classes it is 1 / e of one's own class, over the sum of that for all. A speaker's
+    With e the chance of being a patient given these, patients get 1 - e and others get e.
+    For more classes it is 1 / e of the speaker's class, over the sum of that for all. A speaker's
     recordings share one weight.
     """
     from sklearn.linear_model import LogisticRegression
@@ -54,15 +59,16 @@ def adjustment(table: pd.DataFrame, given: Sequence[str] = ("sex",)) -> Adjustme
     # A slight penalty; from version 1.10, scikit-learn takes its inverse.
     model.set_params(**({"alpha": 0.1} if "alpha" in model.get_params() else {"C": 10}))
     inverse = 1 / model.fit(facts, codes, shares).predict_proba(facts)
-    own = shares * inverse[np.arange(len(codes)), codes] / inverse.sum(1)
-    if not _overlaps(known, codes, own):
+    overlap = shares * inverse[np.arange(len(codes)), codes] / inverse.sum(1)
+    if not _overlaps(known, codes, overlap):
         return Adjustment(None, LITTLE_OVERLAP)
     weights = np.full(len(table), np.nan)
-    weights[is_known] = own
+    weights[is_known] = overlap
     return Adjustment(weights)
 
 
 def weigh(table: pd.DataFrame, target: Target, weighting: str) -> Weighing:
+    """Weights training recordings, by one of the `WEIGHTINGS`."""
     no_ages = np.full(len(table), np.nan)
     if weighting == "none" or len(target.classes) < 2:
         return Weighing(target.weights(table["label"]), no_ages)

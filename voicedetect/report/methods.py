@@ -4,10 +4,9 @@ from typing import Any
 
 from voicedetect.components.settings import flatten, without_local_paths
 from voicedetect.results import wording
+from voicedetect.results.folder import CONTROL_PREFIX, SystemResult
 from voicedetect.results.intervals import RESAMPLES
-from voicedetect.results.numbers import spoken
 from voicedetect.results.summary import Summary
-from voicedetect.results.system_result import CONTROL_PREFIX, SystemResult
 
 _CORPORA = {
     "svd": "the Saarbrücken Voice Database (Pützer and Barry)",
@@ -28,21 +27,19 @@ _COHORTS = {
 
 
 def methods_paragraph(summary: Summary) -> str:
+    """Writes a study's methods, as a paragraph for a paper."""
     study, records = summary.study, [system.record for system in summary.results.systems]
     task = f" (task: {study['task']})" if study["task"] else ""
     controls = [c.name.removeprefix(CONTROL_PREFIX) for c in summary.results.controls]
     versions = sorted({record["environment"]["versions"]["voicedetect"] for record in records})
-    target, within, line = summary.target, "", "ridge"
-    test = "a jackknife z-test by speaker"
-    if not target.numeric:
-        within, test, line = " within each class", "McNemar's test summed by speaker", "logistic"
+    target, words, is_pooled = summary.target, summary.target.wording, study.get("pooled")
     has_later_visits = any("earliest visit" in reason for reason in study["left_out"])
     visit = ", each at their earliest visit" if has_later_visits else ""
     sentences = [
         f"From {_CORPORA.get(study['corpus'], study['corpus'])}{task} we took "
         f"{_COHORTS[study['cohort']]}{visit}: {wording.count_speakers(study)} with "
         f"{sum(study['recordings'].values())} recordings.",
-        f"The target was {study.get('column')}." * bool(study.get("column")),
+        f"The target was {study['column']}." if study.get("column") else "",
         *wording.describe_raters(study),
         *wording.describe_left_out(study["left_out"]),
         f"The split was: {study['scheme']}.",
@@ -52,28 +49,34 @@ def methods_paragraph(summary: Summary) -> str:
         *dict.fromkeys(_prepared(record["settings"]["audio"]) for record in records),
         "Everything fitted or chosen, standardisation and early stopping included, saw training "
         "speakers only.",
-        f"{str(target.positive).capitalize()} is the positive class." * bool(target.positive),
-        "Each class counted alike in training." * bool(target.output_shape),
-        "Each prediction's 90% interval came from the errors of a three-fold cross-validation "
-        "among the training speakers." * target.numeric,
-        f"Metrics are per recording{', and also per visit,' * bool(summary.visits)} and "
-        f"{'pooled' if study.get('pooled') else 'averaged'} over folds, with 95% intervals from a "
-        f"Bayesian bootstrap of the speakers{within} ({RESAMPLES} draws, with half an imagined "
-        "speaker at either extreme).",
-        "Adjusted figures used overlap weights, from a logistic regression of the class on "
-        f"{'site, ' * bool(study.get('pooled'))}sex and a five-knot spline of age."
-        * bool(target.positive and not summary.unadjusted),
-        f"Systems were compared on {spoken(target.headline)} by {test}, with Holm's correction.",
-        f"As controls, {', '.join(controls)} were each used alone, in a {line} regression or, "
-        "where clearly better on training speakers, a small decision tree." * bool(controls),
-        f"The software was voicedetect {' and '.join(versions)}.",
+        words.methods,
+        f"Metrics are per recording{', and also per visit,' if summary.visits else ''} and "
+        f"{'pooled' if is_pooled else 'averaged'} over folds, with 95% intervals from a Bayesian "
+        f"bootstrap of {words.resampled} ({RESAMPLES} draws, with a pseudo-count of 0.5 at either "
+        "extreme).",
     ]
+    if target.adjusted_metrics and not summary.unadjusted:
+        sentences.append(
+            "Adjusted figures used overlap weights, from a logistic regression of the class on "
+            f"{'site, ' if is_pooled else ''}sex and a five-knot spline of age."
+        )
+    sentences.append(
+        f"Systems were compared on {target.metric(target.headline).spoken} by {words.paired_test}, "
+        "with Holm's correction."
+    )
+    if controls:
+        sentences.append(
+            f"As controls, {', '.join(controls)} were each used alone, in {words.control_model} "
+            "or, where clearly better on training speakers, a small decision tree."
+        )
+    sentences.append(f"The software was voicedetect {' and '.join(versions)}.")
     return " ".join(filter(None, sentences))
 
 
 def describe_system(system: SystemResult) -> str:
+    """Lists the settings of one system."""
     record = system.record
-    chosen = "; ".join(_values(own) for own in record["tuned_by_fold"])
+    chosen = "; ".join(_values(choice) for choice in record["tuned_by_fold"])
     settings = without_local_paths(record["settings"])
     model, rate = settings["model"], record["mp3_kbps"]
     in_epochs = any(key.endswith("epochs") for key in flatten(record.get("fit", {})))
@@ -93,7 +96,7 @@ def describe_system(system: SystemResult) -> str:
         if (aim := settings.get("threshold"))
         else "",
         f"The mean of {len(system.runs)} runs with other seeds" if system.runs else "",
-        "Training speakers were weighted for age and sex" * ("weighting" in settings),
+        "Training speakers were weighted for age and sex" if "weighting" in settings else "",
         f"Tested on MP3 at {rate} kb/s" if rate else "",
         f"Seed {settings['seed']}" if settings["seed"] is not None else "",
         f"Run on {record['environment']['device']}.",
@@ -105,12 +108,13 @@ def _prepared(audio: dict[str, Any]) -> str:
     steps = [
         "mixed to mono",
         "resampled to 16 kHz",
-        *["trimmed of silence at both ends"] * bool(audio["trim"]),
-        *["cut at long pauses"] * bool(audio["trim"] and audio.get("find_voice")),
-        *[f"high-passed at {audio.get('low_cut_hz')} Hz"] * bool(audio.get("low_cut_hz")),
-        *["normalised in level"] * bool(audio["normalize"]),
+        "trimmed of silence at both ends" if audio["trim"] else "",
+        "cut at long pauses" if audio["trim"] and audio.get("find_voice") else "",
+        f"high-passed at {audio['low_cut_hz']} Hz" if audio.get("low_cut_hz") else "",
+        "normalised in level" if audio["normalize"] else "",
     ]
-    return f"Audio was {', '.join(steps)} and used up to {audio['bandwidth_hz']} Hz."
+    done = ", ".join(filter(None, steps))
+    return f"Audio was {done} and used up to {audio['bandwidth_hz']} Hz."
 
 
 def _evaluated(evaluation: dict[str, Any]) -> str:

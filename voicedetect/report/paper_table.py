@@ -6,7 +6,8 @@ from typing import Any
 
 import pandas as pd
 
-from voicedetect.results import numbers
+from voicedetect.protocol.targets.pathology import Pathology
+from voicedetect.results.tables import folds_done
 
 
 @dataclass(frozen=True)
@@ -19,7 +20,7 @@ class Entry:
 
 
 def paper_table(layout: dict[str, Any], entries: list[Entry]) -> pd.DataFrame:
-    """`layout` is an experiment's `table` setting."""
+    """Arranges the entries as `layout`, an experiment's `table` setting, describes."""
     across, rows = layout.get("across"), {}
     folds: dict[tuple[str, ...], list[str]] = defaultdict(list)
     for entry in entries:
@@ -31,11 +32,11 @@ def paper_table(layout: dict[str, Any], entries: list[Entry]) -> pd.DataFrame:
         key = (*heads.values(), entry.remark)
         row = rows.setdefault(key, heads)
         paper = published(layout, entry)
-        for metric in layout["metrics"]:
-            column = name_of(layout, entry.keys[across]) if across else numbers.title(metric)
-            ours = numbers.with_sd(entry.row, metric)
-            row[column] = f"{ours} [{paper[metric]:.2f}]" if metric in paper else ours
-        folds[key].append(numbers.folds_done(entry.row))
+        for metric in map(Pathology().metric, layout["metrics"]):
+            column = name_of(layout, entry.keys[across]) if across else metric.title
+            ours = metric.with_sd(entry.row)
+            row[column] = f"{ours} [{paper[metric.name]:.2f}]" if metric.name in paper else ours
+        folds[key].append(folds_done(entry.row))
         row["Folds"] = "; ".join(folds[key]) if len(set(folds[key])) > 1 else folds[key][0]
         if entry.remark:
             row["Changed"] = entry.remark
@@ -53,8 +54,10 @@ def published(layout: dict[str, Any], entry: Entry) -> dict[str, float]:
 
 
 def table_keys(layout: dict[str, Any]) -> list[str]:
+    """Lists the settings that vary within the table."""
     return [*layout["rows"], *filter(None, [layout.get("across")])]
 
 
 def name_of(layout: dict[str, Any], value: Any) -> str:
+    """Returns the paper's name for a setting's value."""
     return layout.get("names", {}).get(str(value), str(value))

@@ -11,8 +11,7 @@ from scipy.sparse import csr_array
 from scipy.special import ndtr, ndtri
 
 from voicedetect.protocol.targets.base import Target
-from voicedetect.results.folder import StudyResults
-from voicedetect.results.system_result import SystemResult
+from voicedetect.results.folder import StudyResults, SystemResult
 
 ALPHA = 0.05
 COLUMNS = ["system", "against", "speakers", "difference", "low", "high", "p", "p_holm", "verdict"]
@@ -29,6 +28,7 @@ class PairedTest(NamedTuple):
 
     @property
     def p(self) -> float:
+        """The two-sided p value."""
         excess = max(0.0, abs(self.difference) - self.continuity)
         return float(2 * ndtr(-excess / max(self.standard_error, 1e-12)))
 
@@ -78,7 +78,7 @@ def metric_terms(result: SystemResult, target: Target) -> pd.DataFrame:
     """
     table = result.by_split()
     folds, classes = (
-        pd.factorize(own)[0] for own in (table["fold"], target.groups(table["label"]))
+        pd.factorize(keys)[0] for keys in (table["fold"], target.groups(table["label"]))
     )
     sizes = np.zeros((folds.max() + 1, classes.max() + 1))
     np.add.at(sizes, (folds, classes), 1)
@@ -108,8 +108,8 @@ def paired_tests(
     smallest = np.abs(gains).min(0, where=gains != 0, initial=np.inf)
     figures = [gains.sum(0), np.linalg.norm(gains, axis=0), np.nan_to_num(smallest, posinf=0)]
     return {
-        name: PairedTest(len(gains), *own)
-        for name, own in zip(terms, np.stack(figures, 1).tolist(), strict=True)
+        name: PairedTest(len(gains), *values)
+        for name, values in zip(terms, np.stack(figures, 1).tolist(), strict=True)
     }
 
 

@@ -39,14 +39,14 @@ def control_predictions(table: pd.DataFrame, target: Target, folds: Sequence[int
 
 @lru_cache(maxsize=64)
 def fold_controls(study: Study, fold: int) -> pd.DataFrame:
-    """They are the same for every system of a study."""
+    """Returns the controls' predictions for a fold, which all systems of a study share."""
     return control_predictions(study.table, study.target, [fold])
 
 
 def cross_validated_controls(
     table: pd.DataFrame, target: Target, seed: int, folds: int = FEWEST_SPEAKERS
 ) -> pd.DataFrame:
-    """For a table that has no training side. Empty if a class has too few speakers."""
+    """Cross-validates the controls within a table. Empty if a class has too few speakers."""
     speakers = counts(table, target)["speakers"].values()
     dealt = table.assign(fold=assign_folds(table, folds, seed))
     return control_predictions(dealt, target, range(folds if min(speakers) >= folds else 0)).assign(
@@ -82,9 +82,9 @@ def _known_facts(table: pd.DataFrame, target: Target) -> dict[str, np.ndarray]:
 def _channel(table: pd.DataFrame) -> pd.DataFrame:
     """Format, rate, real bandwidth and noise floor."""
     measured = [
-        [facts.kbps, heard.bandwidth_hz, *heard.noise_db(FULL_BAND_HZ), min(heard.floors_db)]
+        [facts.kbps, channel.bandwidth_hz, *channel.noise_db(FULL_BAND_HZ), min(channel.floors_db)]
         for facts in table["stats"]
-        for heard in [facts.channel]
+        for channel in [facts.channel]
     ]
     formats = [
         f"{facts.codec}{PurePath(path).suffix.partition('#')[0].lower()}"

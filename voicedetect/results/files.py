@@ -1,4 +1,4 @@
-"""The files of one fold or evaluation: how they are made, vouched for, read and migrated."""
+"""The files of one fold or evaluation: how they are written, verified, read and migrated."""
 
 import hashlib
 import json
@@ -32,16 +32,18 @@ def answer_columns(target: Target) -> list[str]:
 
 
 def prediction_columns(target: Target) -> list[str]:
+    """The columns of predictions.csv."""
     return [*answer_columns(target), *_FACTS, "status", "code", "task", "visit"]
 
 
 def number_columns(target: Target) -> list[str]:
-    ratings = [*target.label_columns, "prediction"] if target.kind == "regression" else []
-    others = ["fold", "age", "duration", "level", "recordings"]
-    return ["score", *target.detail_columns, *ratings, *others]
+    """The columns that are read back as numbers."""
+    return [*target.number_columns, "fold", "age", "duration", "level", "recordings"]
 
 
 class Damaged(UserError):
+    """A results file does not match its checksum, or cannot be read."""
+
     def __init__(self, file: Path | str) -> None:
         super().__init__(file)
 
@@ -55,7 +57,7 @@ def write_result(
     config: Mapping[str, Any],
     tables: Mapping[str, pd.DataFrame],
 ) -> None:
-    """metrics.json comes last, and vouches for the tables."""
+    """Writes a fold's tables and config, and last metrics.json with their checksums."""
     files = {f"{name}.csv": csv_bytes(table) for name, table in tables.items()}
     checksums = {name: _checksum(content) for name, content in files.items()}
     stamped = {"format": FORMAT, "format_version": FORMAT_VERSION, **record, "checksums": checksums}
@@ -67,7 +69,7 @@ def write_result(
 
 
 def require_room(folder: Path, record: dict[str, Any]) -> None:
-    """For an evaluation, which may replace only an earlier run of itself."""
+    """Stops if an evaluation would replace anything but an earlier run of itself."""
     if is_ours(folder / RECORD, f'"format": "{FORMAT}"'.encode()):
         earlier = read_record(folder)
         kind = "another evaluation" if "evaluation" in earlier else "a trained fold"
@@ -78,17 +80,18 @@ def require_room(folder: Path, record: dict[str, Any]) -> None:
 
 
 def has_whole_tables(folder: Path) -> bool:
+    """Whether a folder has a record, and every table matches its checksum."""
     try:
         record = read_record(folder)
         for name in record.get("checksums", []):
-            _vouched_for(folder / name, record)
+            _verify(folder / name, record)
     except (FileNotFoundError, Damaged):
         return False
     return bool(record)
 
 
 def read_record(folder: Path) -> dict[str, Any]:
-    """In the present format. Empty if the file is another program's."""
+    """Reads metrics.json in the present format. Returns {} for another program's file."""
     try:
         record = json.loads((folder / RECORD).read_bytes())
     except ValueError as error:
@@ -107,9 +110,10 @@ def read_record(folder: Path) -> dict[str, Any]:
 
 
 def read_table(folder: Path, name: str, record: dict[str, Any], target: Target) -> pd.DataFrame:
+    """Reads one of a fold's tables, after verifying its checksum."""
     file = folder / f"{name}.csv"
     try:
-        _vouched_for(file, record)
+        _verify(file, record)
         table = read_csv(file, number_columns(target))
         table["fold"] = table["fold"].astype(int)
     except (FileNotFoundError, ValueError, KeyError) as error:
@@ -123,7 +127,7 @@ def read_table(folder: Path, name: str, record: dict[str, Any], target: Target) 
     return table
 
 
-def _vouched_for(file: Path, record: dict[str, Any]) -> None:
+def _verify(file: Path, record: dict[str, Any]) -> None:
     content = file.read_bytes()
     expected = record["checksums"].get(file.name)
     if not content.endswith(b"\n") or expected not in (None, _checksum(content)):
@@ -141,7 +145,7 @@ def tested_tables(
     target: Target,
     task_fusion: TaskFusion | None,
 ) -> tuple[dict[str, pd.DataFrame], dict[str, Any]]:
-    """`task_fusion` is None in a study whose visits have one recording each."""
+    """Returns a fold's tables and metrics. Without `task_fusion`, there are none per visit."""
     tables = {"predictions": predictions, "controls": controls}
     metrics = _metrics(predictions, controls, target)
     if task_fusion is not None:
@@ -173,6 +177,7 @@ def _from_format_1(record: Record) -> Record:
 
 
 def code_of_message(status: str) -> str:
+    """Returns the code of a refusal that format 2 stored only as a message."""
     words = status.partition(" (")[0]
     return "unlike_training" if words.startswith("unlike") else words.replace(" ", "_")
 

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Container, Iterator
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -14,12 +14,105 @@ from voicedetect.components import Spec
 from voicedetect.protocol.targets.base import Target
 from voicedetect.results.files import RECORD, read_record, read_table
 from voicedetect.results.names import readable_names
-from voicedetect.results.system_result import CONTROL_PREFIX, SystemResult, merge_runs
 from voicedetect.storage.digests import digest_of
 
+CONTROL_PREFIX = "control:"
+_SEEDS = ("seed", "split_seed")
 _TABLES = {False: ("predictions", "controls"), True: ("visits", "visit_controls")}
 _Folds = dict[int, tuple[Path, dict[str, Any]]]  # each fold's folder and record
 _Study = dict[str, _Folds]  # by system
+
+
+@dataclass(frozen=True)
+class SystemResult:
+    """The results of one system or control, over all runs that differ only in their seeds."""
+
+    name: str  # of its folder, or that of its first run
+    title: str  # for people
+    record: dict[str, Any]  # the first fold's metrics.json; empty for a control
+    metrics: pd.DataFrame  # a row per fold and run
+    predictions: pd.DataFrame
+    missing: tuple[int, ...] = ()  # the folds that any run lacks
+    pooled: dict[str, float] | None = None  # stands in for the means, in a study that asks so
+    runs: Sequence["SystemResult"] = ()  # if there are several
+
+    @property
+    def is_control(self) -> bool:
+        """Whether this is a control, which uses one fact and no voice."""
+        return self.name.startswith(CONTROL_PREFIX)
+
+    @property
+    def kind(self) -> str:
+        """The same for all of its runs. Evaluations and format 1 have none but their name."""
+        return f"{self.record.get('kind', self.name)} {self.record.get('mp3_kbps')}"
+
+    @property
+    def each_run(self) -> Sequence["SystemResult"]:
+        """The runs, of which there is at least one."""
+        return self.runs or [self]
+
+    @property
+    def folds(self) -> set[int]:
+        """Those that every run has finished."""
+        return set(self.metrics.index) - set(self.missing)
+
+    def mean(self, metric: str) -> float:
+        """Averages a metric over folds and runs. It is NaN if any fold's is."""
+        if self.runs:
+            return float(np.mean([run.mean(metric) for run in self.runs]))
+        if self.pooled:
+            return self.pooled[metric]
+        return float(self.metrics[metric].mean(skipna=False))
+
+    def fold_sd(self, metric: str) -> float:
+        """Returns a metric's SD over folds, averaged over runs."""
+        spreads = [run.metrics[metric].std(skipna=False) for run in self.each_run]
+        return np.nan if self.pooled else float(np.mean(spreads))
+
+    def run_sd(self, metric: str) -> float:
+        """Returns the SD of the runs' means."""
+        return (
+            float(np.std([run.mean(metric) for run in self.runs], ddof=1)) if self.runs else np.nan
+        )
+
+    def standing(self, metric: str) -> float:
+        """Returns the value that ranks this system. An undefined figure counts as 0."""
+        value = self.mean(metric) if self.pooled else self.metrics[metric].fillna(0).mean()
+        return float(np.nan_to_num(value))
+
+    def by_split(self) -> pd.DataFrame:
+        """The predictions, with a separate `fold` for each set whose metrics are averaged."""
+        return pd.concat(
+            run.predictions.assign(
+                fold=f"{at} " + ("" if self.pooled else run.predictions["fold"].astype(str))
+            )
+            for at, run in enumerate(self.each_run)
+        ).reset_index(drop=True)
+
+
+def merge_runs(runs: Sequence[SystemResult]) -> list[SystemResult]:
+    """Merges the runs that differ only in their seeds."""
+    by_kind = defaultdict(list)
+    for run in runs:
+        by_kind[run.kind].append(run)
+    return [_merged(alike) if len(alike) > 1 else alike[0] for alike in by_kind.values()]
+
+
+def _merged(runs: list[SystemResult]) -> SystemResult:
+    runs.sort(key=lambda run: run.record.get("settings", {}).get("seed") or 0)
+    record = runs[0].record
+    if record:
+        tuned = [choice for run in runs for choice in run.record["tuned_by_fold"]]
+        unseeded = record["settings"] | dict.fromkeys(_SEEDS)
+        record = record | {"settings": unseeded, "tuned_by_fold": tuned}
+    return replace(
+        runs[0],
+        record=record,
+        metrics=pd.concat([run.metrics for run in runs]),
+        predictions=pd.concat([run.predictions for run in runs]),
+        missing=tuple(sorted({fold for run in runs for fold in run.missing})),
+        runs=runs,
+    )
 
 
 @dataclass(frozen=True)
@@ -35,6 +128,7 @@ class StudyResults:
 
     @property
     def recordings(self) -> pd.DataFrame:
+        """A row for each recording that any system was tested on."""
         return pd.concat([s.predictions for s in self.systems]).drop_duplicates("row")
 
 
@@ -65,6 +159,7 @@ def _target(systems: _Study) -> Target:
 
 
 def holds_results(out: Path) -> bool:
+    """Whether a folder has any tested fold or evaluation."""
     return any(_records(out, None))
 
 
@@ -118,7 +213,7 @@ def _study(studies: list[_Study], rating: int, by_visit: bool) -> StudyResults:
     if target is not whole:
         names = {key: digest_of(account[key], target.column) for key in ("id", "family")}
         account = account | names | {"column": target.column}
-    return StudyResults(account, {own["id"] for own in accounts}, target, systems, controls)
+    return StudyResults(account, {each["id"] for each in accounts}, target, systems, controls)
 
 
 def _runs(systems: _Study, whole: Target, rating: int, by_visit: bool) -> Iterator[SystemResult]:
@@ -147,20 +242,20 @@ def _runs(systems: _Study, whole: Target, rating: int, by_visit: bool) -> Iterat
     any_system: _Folds = {}
     for name, unsorted in systems.items():
         folds = dict(sorted(unsorted.items()))
-        for fold, (place, own) in folds.items():  # format 1 had fewer controls
-            if len(own["controls"]) >= len(any_system.get(fold, (place, own))[1]["controls"]):
-                any_system[fold] = place, own
+        for fold, (place, record) in folds.items():  # format 1 had fewer controls
+            if len(record["controls"]) >= len(any_system.get(fold, (place, record))[1]["controls"]):
+                any_system[fold] = place, record
         rows = read(folds, tables[0])
-        metrics = {fold: figures(own) for fold, (_, own) in folds.items()}
-        tuned = [own["tuned"] for _, own in folds.values() if "tuned" in own]
-        cautions = [said for _, own in folds.values() for said in own.get("cautions", [])]
+        metrics = {fold: figures(record) for fold, (_, record) in folds.items()}
+        tuned = [record["tuned"] for _, record in folds.values() if "tuned" in record]
+        cautions = [said for _, record in folds.values() for said in record.get("cautions", [])]
         of_all = {"tuned_by_fold": tuned, "cautions": cautions}
         yield result(name, folds[min(folds)][1] | of_all, metrics, rows)
     any_system = dict(sorted(any_system.items()))
     scored = read(any_system, tables[1])
     for name, rows in scored.groupby("control", sort=False):
-        beside = {fold: figures(own)["controls"] for fold, (_, own) in any_system.items()}
-        metrics = {fold: own[name] for fold, own in beside.items() if name in own}
+        beside = {fold: figures(record)["controls"] for fold, (_, record) in any_system.items()}
+        metrics = {fold: of_fold[name] for fold, of_fold in beside.items() if name in of_fold}
         yield result(f"{CONTROL_PREFIX}{name}", {}, metrics, rows)
 
 

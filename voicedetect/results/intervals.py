@@ -12,7 +12,7 @@ from voicedetect.protocol.targets.base import Target
 
 RESAMPLES = 2000
 _AT_ONCE, _MOST_KEPT = 500, 10**7
-_PRIOR = 0.5  # of a speaker, as in Jeffreys' interval
+_PRIOR = 0.5  # a pseudo-count of speakers, as in Jeffreys' interval
 _Z = 1.959964
 
 
@@ -31,10 +31,10 @@ def bootstrap(
     extremes = target.extremes(predictions)
     draws = _draws(predictions, target.groups(extremes[0]["label"]), target)
     ends = []
-    for imagined in extremes:
-        table = pd.concat([predictions[imagined.columns], imagined], ignore_index=True)
-        measured = [target.measure_resamples(table, own) for own in draws.weights(resamples // 2)]
-        values = np.hstack([[own[name] for name in target.metrics] for own in measured])
+    for pseudo in extremes:
+        table = pd.concat([predictions[pseudo.columns], pseudo], ignore_index=True)
+        measured = [target.measure_resamples(table, w) for w in draws.weights(resamples // 2)]
+        values = np.hstack([[part[name] for name in target.metrics] for part in measured])
         with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # undefined metrics
             ends.append(np.nanpercentile(values, [2.5, 97.5], axis=1))
     lows, highs = np.min(ends, axis=(0, 1)), np.max(ends, axis=(0, 1))
@@ -42,13 +42,15 @@ def bootstrap(
     pooled, intervals = target.measure_resamples(predictions, base[None]), {}
     for name, low, high in zip(target.metrics, lows, highs, strict=True):
         centre = (centres or {}).get(name, pooled[name][0])
-        moved = np.clip(np.array([low, high]) + centre - pooled[name][0], *target.bounds(name))
+        moved = np.clip(
+            np.array([low, high]) + centre - pooled[name][0], *target.metric(name).bounds
+        )
         intervals[name] = float(np.minimum(moved[0], centre)), float(np.maximum(moved[1], centre))
     return intervals
 
 
 class _Draws(NamedTuple):
-    """By row: the real ones, then one imagined for each class. A study's systems share them."""
+    """The real rows, then a pseudo-speaker for each class. A study's systems share them."""
 
     speakers: tuple[int, ...]
     classes: tuple[int, ...]
@@ -60,13 +62,13 @@ class _Draws(NamedTuple):
         return _kept_weights(self, count) if fits else _weights(self, count)
 
 
-def _draws(predictions: pd.DataFrame, imagined: pd.Series, target: Target) -> _Draws:
+def _draws(predictions: pd.DataFrame, pseudo: pd.Series, target: Target) -> _Draws:
     """Each fold counts alike within a class, as in a mean over folds, unless there is a `weight`.
 
-    An imagined speaker weighs as much as a typical one of their class, who may have several
+    A pseudo-speaker weighs as much as a typical one of their class, who may have several
     recordings.
     """
-    every = pd.factorize(np.append(target.groups(predictions["label"]), imagined))[0]
+    every = pd.factorize(np.append(target.groups(predictions["label"]), pseudo))[0]
     classes, speakers = (
         every[: len(predictions)],
         pd.factorize(predictions["speaker"], sort=True)[0],
@@ -85,20 +87,20 @@ def _draws(predictions: pd.DataFrame, imagined: pd.Series, target: Target) -> _D
     base = base * (np.bincount(classes) / np.bincount(classes, base))[classes]
     by_speaker = summed(speakers, base)
     typical = (np.square(by_speaker).sum(1) / by_speaker.sum(1))[every[len(classes) :]]
-    speakers = np.append(speakers, speakers.max() + 1 + np.arange(len(imagined)))
-    return _Draws(*(tuple(own.tolist()) for own in (speakers, every, np.append(base, typical))))
+    speakers = np.append(speakers, speakers.max() + 1 + np.arange(len(pseudo)))
+    return _Draws(*(tuple(part.tolist()) for part in (speakers, every, np.append(base, typical))))
 
 
 def _weights(draws: _Draws, count: int) -> Iterator[np.ndarray]:
     speakers, classes, base = map(np.array, draws)
-    imagined, random = classes.max() + 1, np.random.default_rng(0)
-    shapes = np.repeat([1.0, _PRIOR], [speakers.max() + 1 - imagined, imagined])
+    pseudo, random = classes.max() + 1, np.random.default_rng(0)
+    shapes = np.repeat([1.0, _PRIOR], [speakers.max() + 1 - pseudo, pseudo])
     for done in range(0, count, _AT_ONCE):
         size = min(_AT_ONCE, count - done), len(shapes)
         weights = random.standard_gamma(shapes, size).take(speakers, axis=1) * base
-        for members in classes == np.arange(imagined)[:, None]:  # their sizes are by design
+        for members in classes == np.arange(pseudo)[:, None]:  # their sizes are by design
             total = weights[:, members].sum(1, keepdims=True)
-            weights[:, members] *= members[:-imagined].sum() / total
+            weights[:, members] *= members[:-pseudo].sum() / total
         yield weights
 
 
@@ -108,6 +110,7 @@ def _kept_weights(draws: _Draws, count: int) -> list[np.ndarray]:
 
 
 def wilson(share: float, speakers: int) -> tuple[float, float]:
+    """Returns Wilson's 95% interval for a share of that many speakers."""
     if not speakers:
         return np.nan, np.nan
     pull = _Z**2 / speakers

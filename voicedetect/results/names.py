@@ -11,7 +11,7 @@ _UNSPOKEN = ("feature", "model", "parts", "view", "classifier", "fit", "audio", 
 
 
 def readable_name(record: Mapping[str, Any], telling: Sequence[str] = ()) -> str:
-    """With the settings that the user chose, and any others that are `telling`."""
+    """Names a system by the settings that the user chose, and any that are `telling`."""
     settings = _settings(record)
     keys = [key for key in settings if key in (*record["chosen"], *telling)]
     details = [f"{_spoken(key)} = {_value(key, settings[key])}" for key in keys]
@@ -33,7 +33,7 @@ def readable_names(records: Mapping[str, Mapping[str, Any]]) -> dict[str, str]:
     chosen = [key for record in records.values() for key in record["chosen"]]
     alike = list(kinds.values())
     # A setting is told only where those before it have not yet told two systems apart.
-    for key in dict.fromkeys([*chosen, *(key for own in settings.values() for key in own)]):
+    for key in dict.fromkeys([*chosen, *(key for flat in settings.values() for key in flat)]):
         divided: list[list[str]] = []
         for group in alike:
             by_value = defaultdict(list)

@@ -1,17 +1,17 @@
-"""Results by sex, age band, task, site and diagnosis, pooled over folds."""
+"""Results by sex, age, task, site and diagnosis, and results adjusted for age and sex."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
 
-from voicedetect.corpora.cells import word_of
 from voicedetect.protocol.targets.base import Target
-from voicedetect.protocol.targets.classes import Classes
-from voicedetect.protocol.targets.rates import from_roc, weighted_roc
-from voicedetect.results.intervals import wilson
-from voicedetect.results.system_result import SystemResult
+from voicedetect.protocol.targets.metrics import ENDS
+from voicedetect.protocol.weights import adjustment
+from voicedetect.results.folder import SystemResult
+from voicedetect.results.intervals import bootstrap, wilson
 
 _AGE_BANDS = {
     "under 30": (0, 30),
@@ -21,15 +21,18 @@ _AGE_BANDS = {
     "50 and over": (50, np.inf),  # as few corpora have many healthy speakers in either band above
 }
 _FEWEST_TO_NAME = 5  # speakers, as a rarer one may identify a patient in a shared report
+_FEWEST_IN_A_GROUP = 10
 
 
 def subgroups(systems: list[SystemResult], target: Target) -> pd.DataFrame:
+    """Measures each system in each subgroup, pooled over folds: the rows of subgroups.csv."""
+    first = systems[0].predictions
     columns = [
-        *("system", "by", "group", "recordings", *target.by_recording(systems[0].predictions)),
+        *("system", "by", "group", "recordings", *target.by_recording(first)),
         *(f"{label}_speakers" for label in target.recalls.values()),
-        *(rate + end for rate in target.recalls for end in ("", "_low", "_high")),
+        *(rate + end for rate in target.recalls for end in ENDS),
         "speakers",
-        *["auc"] * bool(target.positive),
+        *target.subgroup_figures(first["label"].to_numpy(), first["score"].to_numpy()),
     ]
     rows = []
     for system in systems:
@@ -51,11 +54,7 @@ def subgroups(systems: list[SystemResult], target: Target) -> pd.DataFrame:
                 share = right[of_class].mean() if count else np.nan
                 row |= {f"{label}_speakers": count, rate: share}
                 row[f"{rate}_low"], row[f"{rate}_high"] = wilson(share, count)
-            if target.positive:
-                ill = in_class[target.positive][members]
-                curve = weighted_roc(ill, scores[members], np.ones((1, len(ill))))
-                row["auc"] = from_roc(*curve)["auc"][0]
-            rows.append(row)
+            rows.append(row | target.subgroup_figures(labels[members], scores[members]))
     return pd.DataFrame(rows, columns=columns)
 
 
@@ -77,12 +76,51 @@ def _groups(table: pd.DataFrame, target: Target) -> Iterator[tuple[str, str, np.
             rows_of[spellings.setdefault(name.casefold().rstrip("."), name)].append(row)
     for diagnosis, rows in sorted(rows_of.items(), key=lambda item: (-len(item[1]), item[0])):
         is_common = table["speaker"].iloc[rows].nunique() >= _FEWEST_TO_NAME
-        if is_common and not _may_be_left_out(diagnosis, target):
+        if is_common and target.may_name(diagnosis):
             yield "diagnosis", diagnosis, np.bincount(rows, minlength=len(table)) > 0
 
 
-def _may_be_left_out(diagnosis: str, target: Target) -> bool:
-    """Under target.several=keep, a recording also carries diagnoses that are no class."""
-    if not (isinstance(target, Classes) and target.several == "keep"):
-        return False
-    return word_of(diagnosis) not in {word_of(v) for own in target.members.values() for v in own}
+def weights_by_row(recordings: pd.DataFrame, by_site: bool = False) -> tuple[pd.Series | None, str]:
+    """Returns overlap weights by `row`, or None and the reason. `by_site` adjusts for site too."""
+    found = adjustment(recordings, ("sex", "site") if by_site else ("sex",))
+    weights = None if found.weights is None else pd.Series(found.weights, recordings["row"])
+    return weights, found.obstacle
+
+
+def adjusted_figures(
+    predictions: pd.DataFrame, weights: pd.Series | None, target: Target
+) -> dict[str, float]:
+    """Returns the `adjusted_metrics` with intervals, pooled over folds. NaN without weights."""
+    figures = dict.fromkeys(
+        (name + end for name in target.adjusted_metrics for end in ENDS), math.nan
+    )
+    if weights is None:
+        return figures
+    table = predictions.assign(weight=predictions["row"].map(weights)).dropna(subset="weight")
+    if table["label"].nunique() < 2:
+        return figures
+    points = target.measure_resamples(table, table["weight"].to_numpy()[None])
+    intervals = bootstrap(table, target)
+    for name in target.adjusted_metrics:
+        metric = name.removeprefix("adjusted_")
+        values = float(points[metric][0]), *intervals[metric]
+        figures |= {name + end: value for end, value in zip(ENDS, values, strict=True)}
+    return figures
+
+
+def misjudged(subgroups: pd.DataFrame, system: str, target: Target) -> list[str]:
+    """Names the subgroups that are mostly wrong: "healthy speakers at A (18% of 28 right)"."""
+    rows = subgroups[subgroups["system"] == system].to_dict("records")
+    words = {
+        "age": "{} speakers aged {}",
+        "sex": "{} speakers who are {}",
+        "site": "{} speakers at {}",
+    }
+    return [
+        f"{words[row['by']].format(label, row['group'])} ({row[rate]:.0%} of {count} right)"
+        for rate, label in target.checked_recalls.items()
+        for row in rows
+        if row["by"] in words
+        and (count := row[f"{label}_speakers"]) >= _FEWEST_IN_A_GROUP
+        and np.less(row[rate], 0.5)
+    ]

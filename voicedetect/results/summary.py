@@ -11,12 +11,10 @@ import pandas as pd
 from filelock import FileLock
 
 from voicedetect.protocol.targets.base import Target
-from voicedetect.results.adjusted import adjusted_figures, weights_by_row
 from voicedetect.results.comparisons import compare_all
-from voicedetect.results.folder import StudyResults, load_results
+from voicedetect.results.folder import StudyResults, SystemResult, load_results
 from voicedetect.results.intervals import bootstrap
-from voicedetect.results.subgroups import subgroups
-from voicedetect.results.system_result import SystemResult
+from voicedetect.results.subgroups import adjusted_figures, subgroups, weights_by_row
 from voicedetect.storage.files import is_written, require_replaceable, retire, write_owned
 from voicedetect.storage.spreadsheet import csv_bytes
 
@@ -52,7 +50,7 @@ _FILES = {
 
 @dataclass(frozen=True)
 class Summary:
-    """Of one study."""
+    """The ranking, comparisons and subgroups of one study."""
 
     results: StudyResults
     ranking: pd.DataFrame
@@ -62,19 +60,22 @@ class Summary:
     unadjusted: str  # why there are no figures adjusted for age and sex, if a target has them
 
     def row(self, system: str) -> pd.Series:
+        """Returns a system's row of the ranking."""
         return self.ranking.set_index("system").loc[system]
 
     @property
     def study(self) -> dict[str, Any]:
+        """The study's description, as `Study.account` gave it."""
         return self.results.study
 
     @property
     def target(self) -> Target:
+        """What the systems predict."""
         return self.results.target
 
 
 def summarise(*outs: Path, only: Container[str] | None = None) -> list[Summary]:
-    """Of every system under the folders, or `only` of those with these folder names."""
+    """Summarises every system under the folders, or `only` those with these folder names."""
     return [_summary(results) for results in load_results(*outs, only=only)]
 
 
@@ -82,20 +83,22 @@ def _summary(results: StudyResults) -> Summary:
     by_group = subgroups(results.systems, results.target)
     visits = _summary(results.visits) if results.visits else None
     ranked, obstacle = ranking(results), ""
-    if results.target.positive:
+    if results.target.adjusted_metrics:
         weights, obstacle = weights_by_row(results.recordings, results.study.get("pooled", False))
         everyone = results.systems + results.controls
-        figures = [adjusted_figures(own.predictions, weights, results.target) for own in everyone]
+        figures = [adjusted_figures(r.predictions, weights, results.target) for r in everyone]
         ranked = ranked.join(pd.DataFrame(figures))
     return Summary(results, ranked, compare_all(results), by_group, visits, obstacle)
 
 
 def require_room_for_summaries(out: Path) -> None:
+    """Stops if a summary table would replace a file of the user's."""
     for file, (_, mark) in _FILES.items():
         require_replaceable(out / file, mark)
 
 
 def write_summaries(out: Path) -> list[Summary]:
+    """Writes summary.csv, comparisons.csv and subgroups.csv, and returns the summaries."""
     # Locked, or a sweep that read the folder earlier could write its tables later.
     with FileLock(out / ".summary.lock"):
         summaries = summarise(out)
@@ -119,17 +122,17 @@ def _remove_report(out: Path) -> None:
 
 
 def joined(summaries: list[Summary], table: str) -> pd.DataFrame:
-    """The figures per visit stand beside those per recording, as `visit_` columns."""
+    """Joins one table of all studies. Figures per visit are in columns that start with `visit_`."""
     parts = []
     for summary in summaries:
-        own = getattr(summary, table).assign(study=summary.study["id"][:8])
+        rows = getattr(summary, table).assign(study=summary.study["id"][:8])
         if summary.visits:
             keys, by_visit = _KEYS[table], getattr(summary.visits, table)
             figures = by_visit.set_index(keys).drop(columns=_OF_THE_SYSTEM, errors="ignore")
-            own = own.join(
+            rows = rows.join(
                 figures.rename(columns={"recordings": "count"}).add_prefix("visit_"), on=keys
             )
-        parts.append(own)
+        parts.append(rows)
     return pd.concat(parts, ignore_index=True)
 
 

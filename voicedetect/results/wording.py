@@ -1,37 +1,27 @@
 """Results in words, for the terminal and the report alike."""
 
 from collections import defaultdict
+from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
 import pandas as pd
-from tabulate import tabulate
 
 from voicedetect.corpora.raters import describe_agreement
 from voicedetect.errors import in_words, some_of
+from voicedetect.protocol.targets.metrics import UNDEFINED
 from voicedetect.protocol.weights import NO_AGES
-from voicedetect.results.adjusted import METRICS, misjudged
-from voicedetect.results.by_class import class_table
 from voicedetect.results.comparisons import AHEAD
-from voicedetect.results.numbers import (
-    UNDEFINED,
-    estimate,
-    folds_done,
-    interval,
-    runs_spread,
-    title,
-    units,
-    with_sd,
-    with_unit,
-)
+from voicedetect.results.folder import CONTROL_PREFIX, SystemResult
+from voicedetect.results.subgroups import misjudged
 from voicedetect.results.summary import Summary, contenders
-from voicedetect.results.system_result import CONTROL_PREFIX, SystemResult
 
 SYNTHETIC = "These voices are SYNTHETIC: the figures say nothing about real ones."
-ADJUSTED = "Adjusted for age and sex, over all folds together, with 95% intervals:"
 _USUALLY_REFUSED = 0.05
 
 
 def describe_study(study: dict[str, Any]) -> str:
+    """Describes a study's corpus, cohort and split in one sentence."""
     task = f", task {study['task']}" if study["task"] else ""
     task += f", target {study['column']}" if study.get("column") else ""
     return (
@@ -40,7 +30,8 @@ def describe_study(study: dict[str, Any]) -> str:
     )
 
 
-def count_speakers(study: dict[str, Any]) -> str:
+def count_speakers(study: Mapping[str, Any]) -> str:
+    """Writes a study's numbers of speakers, such as "8 healthy and 8 pathological speakers"."""
     return (
         _either([f"{n} {_named(label)}" for label, n in study["speakers"].items()], "and")
         + " speakers"
@@ -52,81 +43,25 @@ def _named(label: str) -> str:
 
 
 def describe_left_out(left_out: dict[str, int]) -> list[str]:
+    """Returns a sentence on the recordings that were left out, if there are any."""
     reasons = "; ".join(f"{count} ({reason})" for reason, count in left_out.items())
     return [f"Recordings left out: {reasons}."] if left_out else []
 
 
 def describe_raters(study: dict[str, Any]) -> list[str]:
+    """Returns a sentence on how well the raters agree, if that is known."""
     return [describe_agreement(study["rater_agreement"])] if "rater_agreement" in study else []
 
 
-def as_text(table: pd.DataFrame, style: str = "simple") -> str:
-    return tabulate(table, "keys", tablefmt=style, showindex=False, disable_numparse=True)
-
-
-def summary_text(summary: Summary) -> str:
-    """For a terminal."""
-    target = summary.target
-    legend = f"Mean±SD over folds, {units(target.shown)}. A control sees one fact and no voice."
-    left_out = describe_left_out(summary.study["left_out"]) * bool(target.column)
-    parts = [
-        "\n".join(
-            [describe_study(summary.study), *left_out, *describe_raters(summary.study), legend]
-        ),
-        _ranking_text(summary),
-    ]
-    if len(adjusted := adjusted_table(summary)):
-        parts.append(f"{ADJUSTED}\n\n{as_text(adjusted)}")
-    if summary.visits:
-        parts += ["With one decision for each visit:", _ranking_text(summary.visits)]
-    if target.output_shape:
-        parts.append(as_text(class_table((summary.visits or summary), most_systems=1)))
-    return "\n\n".join(filter(None, [*parts, "\n".join(cautions(summary))]))
-
-
-def adjusted_table(summary: Summary) -> pd.DataFrame:
-    """Of the systems, and of age alone, which shows how well it has been taken out."""
-    if not summary.target.positive or summary.unadjusted:
-        return pd.DataFrame()
-    names = [*(system.name for system in summary.results.systems), f"{CONTROL_PREFIX}age"]
-    return pd.DataFrame(
-        {"System": row["name"], **{title(name): estimate(row, name) for name in METRICS}}
-        for _, row in summary.ranking[summary.ranking["system"].isin(names)].iterrows()
-    )
-
-
-def _ranking_text(summary: Summary) -> str:
-    tests = summary.comparisons[summary.comparisons["against"].str.startswith(CONTROL_PREFIX)]
-    beaten = (tests["verdict"] == AHEAD).groupby(tests["system"]).agg(["sum", "size"])
-    beats = {system: f"{ahead} of {count}" for system, ahead, count in beaten.itertuples()}
-    (lead, *others), has_runs = summary.target.shown, summary.ranking["runs"].max() > 1
-    rows = [
-        {
-            "System": row["name"],
-            "Folds": folds_done(row),
-            title(lead): with_sd(row, lead),
-            "95% interval": interval(row, lead),
-            **({"Runs": runs_spread(row, lead)} if has_runs else {}),
-            **{title(metric): with_sd(row, metric) for metric in others},
-            "Controls beaten": beats.get(row["system"], ""),
-        }
-        for _, row in summary.ranking.iterrows()
-    ]
-    return as_text(pd.DataFrame(rows))
-
-
 def cautions(summary: Summary) -> list[str]:
-    """What a reader must know before quoting a figure. No more lines for many systems than few."""
+    """Lists what a reader must know before quoting a figure. Many systems share a sentence."""
     lines = [SYNTHETIC] if summary.study["synthetic"] else []
     sizes, systems = summary.study["recordings"].values(), summary.results.systems
     target = summary.target
     is_unequal = max(sizes) > 1.5 * min(sizes) > 0
     leaning = [s for s in systems if "weighting" not in s.record["settings"]]
-    if target.positive and is_unequal and leaning and "evaluation" not in systems[0].record:
-        lines.append(
-            "The classes are unequal. Systems lean to the larger one and controls do not, so "
-            "compare them on AUC too."
-        )
+    if is_unequal and leaning and "evaluation" not in systems[0].record:
+        lines.append(target.wording.unequal_caution)
     titles = {system.name: system.title for system in systems}
     ranking = summary.ranking[summary.ranking["system"].isin(titles)]
     if len(partial := ranking[ranking["missing_folds"] != ""]):
@@ -139,19 +74,15 @@ def cautions(summary: Summary) -> list[str]:
     if (count := len(contenders(summary.results))) > 1:
         lines.append(
             f"The top row was picked from {count} systems on the test folds, so its figure is "
-            "likely to be high. +tune.KEY=[...] chooses among training speakers instead."
+            "probably too high. Use +tune.KEY=[...] to choose on the training speakers instead."
         )
     lines += _of_fits(systems, titles) + _refusals(systems) + _by_age(summary)
-    if target.positive and summary.study.get("pooled"):
-        lines.append(
-            "Each site was scored by another detector, so the pooled AUC also measures how their "
-            "scores are shifted. subgroups.csv has each site's own."
-        )
+    if summary.study.get("pooled"):
+        lines.append(target.wording.pooled_caution)
     if confounds := _confounds(summary):
-        sides = "high and low ratings" if target.numeric else "classes"
         lines.append(
-            f"The {sides} seem to be recorded differently: {_either(confounds)} tells them apart, "
-            "so a system may be hearing that and not the voice."
+            f"The {target.wording.classes} seem to be recorded differently: {_either(confounds)} "
+            "tells them apart, so a system may be confounded by that."
         )
     unbeaten = summary.comparisons[summary.comparisons["verdict"] != AHEAD]
     higher = unbeaten["difference"] > 0
@@ -159,7 +90,7 @@ def cautions(summary: Summary) -> list[str]:
         facts = defaultdict(list)  # by the systems that fall short of them
         for control in summary.results.controls:
             if len(short := tests.loc[tests["against"] == control.name, "system"]):
-                score = with_unit(control.mean(target.headline), target.headline)
+                score = target.metric(target.headline).text(control.mean(target.headline), "%")
                 subject = f"{_who(short, titles)} {'does' if len(short) == 1 else 'do'}"
                 score = "the same answer for all" if score == UNDEFINED else score
                 facts[subject].append(
@@ -168,6 +99,7 @@ def cautions(summary: Summary) -> list[str]:
         if facts:
             clauses = [f"{subject} not {how} {_either(alone)}" for subject, alone in facts.items()]
             lines.append("; ".join(clauses) + ".")
+    lines = list(filter(None, lines))
     controlled = [control.name.removeprefix(CONTROL_PREFIX) for control in summary.results.controls]
     if not controlled and "evaluation" in systems[0].record:
         return [*lines, "There are no controls: they need at least 5 speakers of each class."]
@@ -205,17 +137,19 @@ def _by_age(summary: Summary) -> list[str]:
     if has_both and summary.unadjusted not in ("", NO_AGES):
         lines.append(f"There are no figures adjusted for age and sex: {summary.unadjusted}.")
     groups = {s.title: misjudged(summary.subgroups, s.name, summary.target) for s in systems}
-    if wrong := [name for name, own in groups.items() if own]:
-        others = f" So do {len(wrong) - 1} more: see subgroups.csv." * (len(wrong) > 1)
-        lines.append(f"{wrong[0]} misjudges most {some_of(groups[wrong[0]], 3)}.{others}")
+    if wrong := [name for name, misjudged_groups in groups.items() if misjudged_groups]:
+        line = f"{wrong[0]} misjudges most {some_of(groups[wrong[0]], 3)}."
+        if len(wrong) > 1:
+            line += f" In all, {len(wrong)} systems misjudge most of a group; see subgroups.csv."
+        lines.append(line)
     return lines
 
 
 def _confounds(summary: Summary) -> list[str]:
     headline, rows = summary.target.headline, summary.ranking.set_index("system")
-    chance = summary.target.chance
+    chance, text = summary.target.chance, summary.target.metric(headline).text
     return [
-        f"the {fact} alone ({with_unit(rows[headline][name], headline)})"
+        f"the {fact} alone ({text(rows[headline][name], '%')})"
         for fact in ("channel", "site")
         if (name := CONTROL_PREFIX + fact) in rows.index and rows[f"{headline}_low"][name] > chance
     ]
@@ -234,17 +168,19 @@ def _refusals(systems: list[SystemResult]) -> list[str]:
         return []
     reasons = worst.predictions["code"].map(in_words).value_counts().drop("ok", errors="ignore")
     listed = ", ".join(f"{count} {reason}" for reason, count in reasons.items())
-    others = sum(map(bool, shares)) - 1
-    return [
+    line = (
         f"`predict` would refuse {reasons.sum()} of the {len(worst.predictions)} recordings that "
-        f"are scored here for {worst.title} ({listed})"
-        + (f", and some for {others} more: see `refused` in summary.csv." if others else ".")
-    ]
+        f"are scored here for {worst.title} ({listed})."
+    )
+    if (count := np.count_nonzero(shares)) > 1:
+        line += f" In all, {count} systems would refuse some; see `refused` in summary.csv."
+    return [line]
 
 
 def uncontrolled(controlled: list[str]) -> list[str]:
+    """Returns a sentence on the usual controls that are absent, if there are any."""
     absent = [fact for fact in ("age", "sex", "date") if fact not in controlled]
-    reason = "mostly unknown, or the same for all"
+    reason = "the values are mostly unknown, or the same for all speakers"
     return [f"There is no control for {' or '.join(absent)}: {reason}."] if absent else []
 
 

@@ -73,6 +73,7 @@ class Wandb:
         if AgentRun.from_environment():  # the sweep has chosen, and the client knows
             where = {}
         settings = _SILENCE | (vars(agent) if agent else {})
+        settings["silent"] = self.is_offline  # online, the client prints each run's address
         out.mkdir(parents=True, exist_ok=True)
         try:
             with _without_agent():

@@ -10,6 +10,7 @@ import numpy as np
 
 from voicedetect.components import Component
 from voicedetect.errors import require
+from voicedetect.protocol.targets.metrics import Metric
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -34,27 +35,60 @@ class Decision(NamedTuple):
     details: dict[str, float]  # the target's `detail_columns`
 
 
-class Target(Component):
-    """What a detector predicts. Decisions are in NumPy; losses use only a tensor's own methods."""
+class Wording(NamedTuple):
+    """The phrases that differ between targets. The defaults suit classes; "" says nothing."""
 
-    kind: ClassVar[Literal["binary", "multiclass", "regression"]]  # as torchmetrics names them
-    outputs: int = 1  # of the classifier for one example; a single one has no axis of its own
+    methods: str = ""  # a sentence for the methods paragraph
+    classes: str = "classes"  # what a system tells apart
+    smallest_class: str = "One class has"  # followed by "only 3 speakers"
+    mixed_speakers: str = "Speakers in several classes"
+    resampled: str = "the speakers within each class"
+    paired_test: str = "McNemar's test summed by speaker"
+    control_model: str = "a logistic regression"
+    unequal_caution: str = ""  # for unweighted systems on classes of unequal size
+    pooled_caution: str = ""  # for metrics that are pooled over sites
+    ranking_note: str = ""
+    subgroup_note: str = (
+        "In %, pooled over folds, with Wilson 95% intervals on the number of speakers. If a "
+        "disorder is recognised more often with age, and healthy voices less often, the system "
+        "is confounded by age."
+    )
+
+
+class Target(Component):
+    """What a detector predicts: its labels, loss, decisions, metrics and their presentation.
+
+    A subclass implements the methods that raise NotImplementedError, and declares what its results
+    show. The tables and the report render whatever is declared. Decisions are in NumPy, and losses
+    use only a tensor's methods, so that a target needs no torch.
+    """
+
+    kind: ClassVar[Literal["binary", "multiclass", "regression"]]  # picks a library's estimator
+    outputs: int = 1  # of the classifier for one example; a single output has no axis
     column: str | None = None  # of the corpus; None for its label
-    numeric: ClassVar[bool] = False
-    classes: tuple[str, ...]  # the groups of speakers; unless `numeric`, the values of `label`
-    positive: ClassVar[str | None] = None  # the class that a threshold flags
-    output_shape: tuple[int, ...] = ()
+    classes: tuple[str, ...]  # the values of `groups`
     label_columns: tuple[str, ...] = ("label",)
     score_columns: tuple[str, ...] = ("score",)  # what is averaged over a visit
     scale: tuple[float, float] = (0.0, 1.0)  # of those scores
     detail_columns: tuple[str, ...] = ()
     always_needs_rule: ClassVar[bool] = False
+    averages_raters: ClassVar[bool] = False  # whether a row for each rater becomes one mean
 
     metrics: tuple[str, ...]
     headline: ClassVar[str]  # the metric that ranks systems
-    shown: ClassVar[tuple[str, ...]]  # in a terminal; the first with its interval
+    formats: tuple[Metric, ...] = ()  # any other metric is a share, titled after its name
+    shown: ClassVar[tuple[str, ...]]  # in a terminal, as far as they fit
     recalls: dict[str, str] = {}  # the metrics that are one class's share of right answers
+    checked_recalls: dict[str, str] = {}  # a subgroup with one of these under 50% gets a caution
+    adjusted_metrics: tuple[str, ...] = ()  # "adjusted_" and a metric, to weight by age and sex
     joint_facts: ClassVar[tuple[tuple[str, ...], ...]] = (("age", "sex"), ("age", "site"))
+
+    wording: ClassVar[Wording] = Wording()
+    tables: tuple[Literal["classes", "operating_points"], ...] = ()  # beyond the usual ones
+    charts: tuple[Literal["curves", "confusion", "agreement"], ...] = ()
+    cohort_columns: dict[str, str] = {}  # by heading, further numbers that describe the cohort
+    page_columns: dict[str, str] = {}  # by heading, further scores on the patient's page
+    page_metrics: tuple[str, ...] = ()  # quoted on the patient's page; by default the headline
 
     def __init__(self) -> None:
         pass
@@ -78,8 +112,16 @@ class Target(Component):
         """The target with what these rows settle, and why a row is left out, or else ""."""
         return self, table["label"].map(lambda _: "")
 
+    def check_paired_cohort(self, cohort: str) -> None:
+        """Stops if the target has no classes whose speakers such a cohort could pair."""
+
+    @property
+    def number_columns(self) -> tuple[str, ...]:
+        """The columns of labels and answers that are read back from a CSV file as numbers."""
+        return "score", *self.detail_columns
+
     def for_training(self, table: pd.DataFrame) -> Target:
-        """With whatever it takes from the training speakers."""
+        """Returns the target with what it takes from the training speakers, such as a scale."""
         return self
 
     def groups(self, labels: pd.Series) -> pd.Series:
@@ -102,7 +144,7 @@ class Target(Component):
     # Fitting and deciding
 
     def loss(self, outputs: Tensor, truth: Tensor) -> Tensor:
-        """One per example."""
+        """Computes the loss of each example."""
         raise NotImplementedError
 
     def settling_loss(self, outputs: Tensor, truth: Tensor) -> Tensor:
@@ -155,18 +197,18 @@ class Target(Component):
         return first != second
 
     def fit_rule(self, scored: pd.DataFrame, aim: OperatingPoint) -> Rule:
-        """From `speaker`, `label` and the `score_columns`, out of fold."""
+        """Fits a decision rule to out-of-fold `speaker`, `label` and `score_columns`."""
         return {}
 
     def adapt_rule(self, scored: pd.DataFrame, rule: Rule, aim: OperatingPoint) -> Rule:
-        """The rule for another site, from the scores that a few of its speakers get under none."""
+        """Adapts a rule to another site, from the raw scores of a few of its speakers."""
         raise NotImplementedError
 
     # Measuring
 
     @property
     def chance(self) -> float:
-        """The headline of a system that knows nothing."""
+        """The value of the headline metric at chance level."""
         return 1 / len(self.classes)
 
     def measure(self, predictions: pd.DataFrame) -> dict[str, float | None]:
@@ -196,8 +238,14 @@ class Target(Component):
         """Two tables with a row per class among these: its best possible answer, and its worst."""
         raise NotImplementedError
 
-    def bounds(self, metric: str) -> tuple[float, float]:
-        return 0.0, 1.0
+    def metric(self, name: str) -> Metric:
+        """Returns the range and the written form of a metric."""
+        usual = Metric(name, name.capitalize(), name.replace("_", " "))
+        return next((metric for metric in self.formats if metric.name == name), usual)
+
+    def subgroup_figures(self, labels: np.ndarray, scores: np.ndarray) -> dict[str, float]:
+        """Measures a subgroup by those `metrics` that are neither plain means nor `recalls`."""
+        return {}
 
     # Words
 
@@ -208,3 +256,18 @@ class Target(Component):
     def score_name(self, column: int) -> str:
         """Names one of the `score_columns`, for the axis of a chart."""
         return f"score for {self.classes[column]}"
+
+    def may_name(self, diagnosis: str) -> bool:
+        """Whether the table of subgroups may have a row for this diagnosis."""
+        return True
+
+    def score_note(self, thresholds: Sequence[str]) -> str:
+        """Explains the scores on the patient's page. `thresholds` are those set, in words."""
+        return (
+            "A score runs from 0 to 1. It is not this patient's chance of a disorder, and has no "
+            "interval: the figures above say how often the answer is right."
+        )
+
+    def describe_change(self, earlier: pd.Series, later: pd.Series) -> str:
+        """Compares the answers for two visits that each have a `name`, or returns ""."""
+        return ""

@@ -16,8 +16,9 @@ from voicedetect.protocol.targets.base import (
     OperatingPoint,
     Rule,
     Target,
+    Wording,
 )
-from voicedetect.protocol.targets.rates import ratio
+from voicedetect.protocol.targets.metrics import Metric, ratio
 from voicedetect.protocol.targets.uncertainty import supported_change
 
 if TYPE_CHECKING:
@@ -31,16 +32,26 @@ log = logging.getLogger(__name__)
 
 
 class Classes(Target):
-    """A classifier gives one log-probability per class. Each class counts alike in a fit.
+    """One of several classes. A classifier gives one log-probability for each.
 
-    `classes` selects and groups: a list such as ["healthy", "mass=polyp|cyst"], or a dictionary
-    from each class to its members. A recording with `several` values is left out, unless they
-    are all of one class or, under "keep", only one of the classes is among them.
+    Args:
+        column: The column that holds the classes; by default `label`.
+        classes: Selects and groups its values: a list such as ["healthy", "mass=polyp|cyst"], or a
+            dictionary from each class to its members. By default, each value is a class.
+        several: "leave_out" drops a recording with values of several classes, or of none that was
+            selected. "keep" takes it if only one selected class is among its values.
+
+    Example:
+        >>> Classes("diagnosis", ["healthy", "mass=polyp|cyst"]).score_columns
+        ('p_healthy', 'p_mass')
     """
 
     kind = "multiclass"
     headline = "mean_recall"
     shown = ("mean_recall", "macro_f1", "accuracy")
+    tables = ("classes",)
+    charts = ("confusion",)
+    wording = Wording(methods="Each class had the same total weight in training.")
 
     def __init__(
         self,
@@ -52,13 +63,19 @@ class Classes(Target):
         self.column, self.several = "label" if column is None else str(column), several
         self.members = _members(classes)
         self.classes = tuple(self.members)
-        self.output_shape, self.outputs = (len(self.classes),), len(self.classes)
+        self.outputs = len(self.classes)
         self.score_columns = self.detail_columns = tuple(f"p_{name}" for name in self.classes)
         self.recalls = {f"recall_{name}": name for name in self.classes}
         self.metrics = (*self.shown, *self.recalls)
+        self.page_columns = dict(zip(self.classes, self.score_columns, strict=True))
+        self.formats = (
+            Metric("mean_recall", "Mean recall", "mean recall"),
+            Metric("macro_f1", "Macro F1", "macro F1"),
+            *(Metric(m, f"Recall of {c}", f"recall of {c}") for m, c in self.recalls.items()),
+        )
 
     def read_labels(self, table: pd.DataFrame) -> tuple[pd.Series, pd.Series]:
-        from voicedetect.protocol.targets.class_cells import read_classes
+        from voicedetect.protocol.targets.cells import read_classes
 
         return read_classes(table, str(self.column), self.members, self.several == "keep")
 
@@ -92,6 +109,13 @@ class Classes(Target):
         reason = "in a class too small for the folds"
         why = table["label"].map(lambda name: "" if name in kept else reason)
         return Classes(self.column, kept, self.several), why
+
+    def may_name(self, diagnosis: str) -> bool:
+        from voicedetect.corpora.cells import word_of
+
+        # Under "keep", a recording also carries diagnoses that were left out as classes.
+        chosen = {word_of(value) for values in self.members.values() for value in values}
+        return self.several != "keep" or word_of(diagnosis) in chosen
 
     def weights(self, labels: pd.Series) -> np.ndarray:
         sizes = labels.value_counts()
@@ -174,11 +198,13 @@ def _members(classes: Any) -> dict[str, list[str]]:
         "target.classes must be a list, as in [healthy,polyp].",
     )
     if isinstance(classes, Mapping):
-        groups = [(name, own if isinstance(own, list) else [own]) for name, own in classes.items()]
+        groups = [(name, v if isinstance(v, list) else [v]) for name, v in classes.items()]
     else:
         entries = (str(entry).partition("=") for entry in classes or [])
-        groups = [(name, (own or name).split("|")) for name, _, own in entries]
-    members = {str(name).strip(): [str(value).strip() for value in own] for name, own in groups}
+        groups = [(name, (values or name).split("|")) for name, _, values in entries]
+    members = {
+        str(name).strip(): [str(value).strip() for value in values] for name, values in groups
+    }
     require(len(members) == len(groups), "target.classes names a class twice.")
     return members
 

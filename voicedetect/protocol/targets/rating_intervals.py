@@ -27,7 +27,7 @@ _FEWEST_SPEAKERS, _KNOTS = 9, 9
 
 
 def fit_interval(scored: pd.DataFrame) -> Rule:
-    """From out-of-fold `score`, `label` and `speaker`.
+    """Fits the intervals to out-of-fold `score`, `label` and `speaker`.
 
     The rule's `low` and `high` each hold a rising list of predictions, and that end's value at
     each. With too few speakers it has neither, and the interval is the whole scale.
@@ -65,7 +65,7 @@ def fit_interval(scored: pd.DataFrame) -> Rule:
 
 
 def adapt_interval(scored: pd.DataFrame, rule: Rule) -> Rule:
-    """For another site: an offset, and the errors there, which every interval then allows for."""
+    """Adds another site's offset to a rule, and its errors, which widen the intervals."""
 
     def mean_error(rows: pd.DataFrame) -> float:
         return np.average(rows["label"] - rows["score"], weights=speaker_weights(rows["speaker"]))

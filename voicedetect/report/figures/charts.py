@@ -9,16 +9,16 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from voicedetect.protocol.targets.base import Target
-from voicedetect.protocol.targets.rates import weighted_roc
+from voicedetect.protocol.targets.metrics import ENDS, weighted_roc
 from voicedetect.report.figures.plotting import COLOURS, GREY, colours, literal, new_figure
-from voicedetect.results.numbers import factor, spoken
-from voicedetect.results.system_result import CONTROL_PREFIX, SystemResult
+from voicedetect.results.folder import CONTROL_PREFIX, SystemResult
 
 _DET_TICKS = [1, 2, 5, 10, 20, 40, 60, 80]
 _probit = np.vectorize(lambda share: NormalDist().inv_cdf(min(max(share, 1e-4), 1 - 1e-4)))
 
 
 def ages_chart(recordings: pd.DataFrame, target: Target) -> Figure | None:
+    """Plots the speakers' ages by class and sex. Returns None if no age is known."""
     speakers = recordings.dropna(subset="age").drop_duplicates(["speaker", "label"])
     if speakers.empty:
         return None
@@ -41,17 +41,18 @@ def ages_chart(recordings: pd.DataFrame, target: Target) -> Figure | None:
 
 
 def ranking_chart(ranking: pd.DataFrame, target: Target) -> Figure:
+    """Plots the headline metric of each system and control, with its interval."""
     figure = new_figure(10, 0.9 + 0.28 * len(ranking))
     axes = figure.subplots()
     shades = [GREY if name.startswith(CONTROL_PREFIX) else COLOURS[0] for name in ranking["system"]]
-    metric, scale = target.headline, factor(target.headline)
-    mean, low, high = (scale * ranking[metric + end] for end in ("", "_low", "_high"))
+    metric = target.metric(target.headline)
+    mean, low, high = (metric.factor * ranking[metric.name + end] for end in ENDS)
     rows = np.arange(len(ranking))
     axes.hlines(rows, low, high, colors=shades, linewidth=2)
     axes.scatter(mean, rows, c=shades, zorder=3)
-    axes.axvline(scale * target.chance, color=GREY, linestyle=":")
+    axes.axvline(metric.factor * target.chance, color=GREY, linestyle=":")
     axes.set_yticks(rows, [literal(name) for name in ranking["name"]])
-    label = spoken(metric).capitalize() + " (%)" * (scale > 1)
+    label = metric.spoken.capitalize() + (" (%)" if metric.factor > 1 else "")
     axes.set(ylim=(len(rows) - 0.5, -0.5), xlabel=f"{label}, with its 95% interval")
     axes.grid(axis="x", alpha=0.3)
     return figure
@@ -113,7 +114,7 @@ def agreement_chart(system: SystemResult, target: Target) -> Figure:
         differences.axhline(level, color=COLOURS[1], linestyle="--" if side else "-", linewidth=1)
         place = differences.get_yaxis_transform()
         differences.text(1.01, level, f"{label}: {level:.3g}", transform=place, va="center")
-    differences.set(title="Bland-Altman", xlabel="Mean of the two", ylabel="Predicted less rated")
+    differences.set(title="Bland-Altman", xlabel="Mean of the two", ylabel="Predicted minus rated")
     figure.suptitle(literal(system.title))
     for axes in (scatter, differences):
         axes.grid(alpha=0.3)

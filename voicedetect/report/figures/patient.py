@@ -22,7 +22,7 @@ _BETTER = {
 
 
 def course_figure(visits: pd.DataFrame, target: Target) -> Figure:
-    """`visits` are in order, with their `name`. Those that all have dates are spaced by them."""
+    """Plots the scores of ordered visits that have a `name`, spaced by date if all have one."""
     days = pd.to_datetime(visits["date"], format="%Y-%m-%d", errors="coerce")
     is_dated = days.notna().all() and days.is_unique
     at = (days - days.min()).dt.days.to_numpy() if is_dated else np.arange(len(visits))
@@ -34,7 +34,7 @@ def course_figure(visits: pd.DataFrame, target: Target) -> Figure:
         axes.plot(at, visits[name], "o-", color=colour, label=literal(target.score_name(column)))
     margin = 0.04 * (target.scale[1] - target.scale[0])
     shown = target.scale[0] - margin, target.scale[1] + margin
-    if target.numeric:
+    if "low" in target.detail_columns:
         low, high = (visits[end].clip(*shown) for end in ("low", "high"))  # they may be open
         axes.vlines(at, low, high, color=COLOURS[0], linewidth=7, alpha=0.3)
     if len(target.score_columns) > 1:
@@ -54,16 +54,16 @@ def measures_figure(
     measured: Mapping[str, Mapping[str, Any]], reference: Mapping[str, Any], heading: str
 ) -> Figure:
     """A row for each group of the training cohort, then one for each of the named recordings."""
-    groups = [f"Training: {group} ({own['speakers']})" for group, own in reference.items()]
+    groups = [f"Training: {group} ({held['speakers']})" for group, held in reference.items()]
     names = [*groups, *measured]
     figure = new_figure(11, 1.05 + 0.27 * len(names))
     panels = figure.subplots(1, len(SHOWN), sharey=True)
     for axes, measure in zip(panels, SHOWN, strict=True):
-        for row, own in enumerate(reference.values()):
-            if quantiles := own.get(measure):
+        for row, ranges in enumerate(reference.values()):
+            if quantiles := ranges.get(measure):
                 axes.hlines(row, quantiles[0], quantiles[2], color="#c3cad3", linewidth=9)
                 axes.plot(quantiles[1], row, "|", color=GREY, markersize=11)
-        _draw_values(axes, [own.get(measure, math.nan) for own in measured.values()], len(groups))
+        _draw_values(axes, [m.get(measure, math.nan) for m in measured.values()], len(groups))
         hint = f"\n{_BETTER[measure]} is clearer" if measure in _BETTER else "\n"
         axes.set_title(MEASURES[measure] + hint, fontsize=9)
         axes.tick_params(labelsize=8)
