@@ -50,9 +50,8 @@ def table_text(
             del widths[name]
     for _ in range(-spare()):
         widths[max(widths, key=widths.__getitem__)] -= 1
-    for name in widths:  # a heading stays on one line if there is room
-        if 0 < len(name) - widths[name] <= spare():
-            widths[name] = len(name)
+    for name in widths:  # any room that is left goes to the headings
+        widths[name] += max(0, min(len(name) - widths[name], spare()))
 
     lines, sizes = [], list(widths.values())
     for row in [list(widths), ["-" * size for size in sizes], *table[list(widths)].to_numpy()]:
