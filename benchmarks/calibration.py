@@ -9,17 +9,18 @@ import numpy as np
 
 import voicedetect as vd
 from voicedetect.cli.overrides import for_hydra
-from voicedetect.experiment import request
+from voicedetect.experiment.compose import compose_config
+from voicedetect.experiment.config import EvaluateConfig
 
 _SPEAKERS, _DRAWS = 20, 5
 
 
 def main(checkpoint: str, overrides: list[str]) -> None:
-    config = compose.resolved(compose.compose_config("evaluate", for_hydra(overrides)))
-    data, detector = request.read_data(config), vd.Detector.load(checkpoint)
-    table = data.reader.read(data.cache).table.query("label != ''")
+    config = EvaluateConfig.of(compose_config("evaluate", for_hydra(overrides)))
+    detector = vd.Detector.load(checkpoint)
+    table = config.reader.read(config.cache).table.query("label != ''")
     table = table[["path", "speaker", "label", "age", "sex"]]
-    settings = {"cache_dir": config["cache_dir"], "same_speakers": False}
+    settings = {"cache_dir": config.cache_dir, "same_speakers": False}
     healthy = table.loc[table["label"] == "healthy", "speaker"].unique()
     shown = ["balanced_accuracy", "balanced_accuracy_low", "balanced_accuracy_high"]
     shown += ["sensitivity", "specificity", "auc", "refused", "recordings"]

@@ -53,7 +53,7 @@ class PlainLoop:
 @torch.no_grad()
 def best_features(bench: Bench) -> None:
     waveforms = [torch.from_numpy(row).to(bench.device) for row in decoded(bench)[:_RECORDINGS]]
-    fusion = job_of("experiment=best").system.new_detector().frontend.to(bench.device)
+    fusion = job_of("experiment=best").system.new_model().network.frontend.to(bench.device)
     encoders = [module for module in fusion.modules() if isinstance(module, Encoder)]
     summaries = [piece for piece in fusion.pieces() if piece.inner in encoders]
     loops = [PlainLoop(encoder, bench.device) for encoder in encoders]

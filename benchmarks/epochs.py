@@ -10,6 +10,7 @@ from pytorch_lightning.callbacks import LambdaCallback
 from torch.nn.functional import binary_cross_entropy_with_logits
 
 from benchmarks.timing import Bench, job_of
+from voicedetect.experiment.fitting import Fitter
 from voicedetect.experiment.job import Job
 from voicedetect.training.module import Fit
 from voicedetect.training.trainer import Setup
@@ -30,7 +31,7 @@ def network_share(bench: Bench) -> None:
 
 def _epoch_times(bench: Bench, job: Job) -> tuple[float, float]:
     """After each real epoch, the same steps run on one batch that is ready in memory."""
-    twin, fit = job.system.new_detector().to(bench.device), job.system.recipe.fit.build(Fit)
+    twin, fit = job.system.new_model().network.to(bench.device), job.system.recipe.fit.build(Fit)
     batch = torch.randn(fit.batch_size, *twin.classifier.shape, device=bench.device)
     kind = {"adam": torch.optim.Adam, "sgd": torch.optim.SGD}[fit.optimizer]
     optimizer = kind(twin.classifier.parameters(), 1e-6, fused=True)
@@ -57,5 +58,6 @@ def _epoch_times(bench: Bench, job: Job) -> tuple[float, float]:
         )
         started.append(time.perf_counter())
 
-    job.fit(Setup(job.options.settings, [LambdaCallback(on_train_epoch_end=after_epoch)]))
+    setup = Setup(job.options.settings, [LambdaCallback(on_train_epoch_end=after_epoch)])
+    Fitter(lambda: setup, job.config.cache).fit(job.system, job.system.study.table, job.fold)
     return statistics.median(whole[1:]), statistics.median(bare[1:])

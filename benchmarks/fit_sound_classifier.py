@@ -1,7 +1,8 @@
 """python -m benchmarks.fit_sound_classifier DATA [--detector CHECKPOINT] [--write]
 
-Fits the network of voicedetect/audio/sound_classifier.py, and first tests it on speakers and on kinds of
-sound that are left out in turn. DATA has svd, svd-downloads, pvqd, voiced, sounds and cohorts.
+Fits the network of voicedetect/audio/sound_classifier.py, and first tests it on speakers and on
+kinds of sound that are left out in turn. DATA has svd, svd-downloads, pvqd, voiced, sounds and
+cohorts.
 The speakers of cohorts/phrase-balanced.csv are never fitted to, as the checks are measured on them.
 """
 
@@ -148,7 +149,9 @@ def main(table: pd.DataFrame, features: np.ndarray, checkpoint: Path | None, wri
         held, seen = table["group"] == group, ~table["group"].isin([group, _NEVER_FITTED])
         networks = fit_both(table[seen], features[seen])
         for name, layers in networks.items():
-            table.loc[held, name] = 1 / (1 + np.exp(-sound_classifier.log_odds(features[held], layers)))
+            table.loc[held, name] = 1 / (
+                1 + np.exp(-sound_classifier.log_odds(features[held], layers))
+            )
     tested = table[~table["altered"]]
     calls = pd.DataFrame(
         {"no voice, %": tested["voice"] < NOT_A_VOICE, "speech, %": tested["speech"] > 0.5}

@@ -52,7 +52,7 @@ def check_node(bench: Bench) -> None:
 
 def _front_ends() -> dict[str, FrontEnd]:
     def built(setting: str) -> FrontEnd:
-        return job_of(setting).system.new_detector().frontend
+        return job_of(setting).system.new_model().network.frontend
 
     found = {name: built(f"feature={name}") for name in _FEATURES}
     try:

@@ -42,7 +42,7 @@ def under_changes(detector: Detector, paths: list[str], only: str = "") -> pd.Da
 
 
 def refusals(results: Iterable[Prediction]) -> str:
-    reasons = Counter(result.status.partition(" (")[0] for result in results)
+    reasons = Counter(result.code for result in results)
     total, _ = reasons.total(), reasons.pop("ok", 0)
     return f"{reasons.total()} of {total} refused {dict(reasons)}"
 

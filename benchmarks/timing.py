@@ -15,6 +15,7 @@ import torch
 from voicedetect.cli.overrides import for_hydra
 from voicedetect.errors import require
 from voicedetect.experiment import compose
+from voicedetect.experiment.config import TrainConfig
 from voicedetect.experiment.job import Job
 from voicedetect.experiment.workspace import Workspace
 
@@ -75,7 +76,7 @@ class Bench:
 def job_of(*settings: str) -> Job:
     overrides = [word for word in for_hydra(list(settings)) if word != "--multirun"]
     config = compose.compose_config("train", overrides)
-    return Workspace().jobs(compose.resolved(config))[0]
+    return Workspace().jobs(TrainConfig.of(config))[0]
 
 
 def process(*command: object) -> Finished:

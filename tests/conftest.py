@@ -16,6 +16,19 @@ settings.load_profile("quick")
 TINY = ["data.speakers=16", "folds=2"]
 
 
+def pytest_configure(config):
+    """Each worker gets one thread, or they would wait for each other's."""
+    if config.getoption("numprocesses", None) and "PYTEST_XDIST_WORKER" not in os.environ:
+        os.environ.setdefault("OMP_NUM_THREADS", "1")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "shared" in item.fixturenames:
+            item.add_marker("slow")
+
+
 @pytest.fixture(scope="session", autouse=True)
 def private_folders(tmp_path_factory):
     """Tests leave the user's cache alone, and W&B cannot go online."""

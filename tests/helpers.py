@@ -18,8 +18,7 @@ from voicedetect.experiment.config import TrainConfig
 from voicedetect.experiment.workspace import Workspace
 from voicedetect.protocol.targets.pathology import Pathology
 from voicedetect.results.comparisons import compare_all
-from voicedetect.results.folder import StudyResults
-from voicedetect.results.system_result import SystemResult
+from voicedetect.results.folder import StudyResults, SystemResult
 
 ROOT = Path(__file__).parents[1]
 TARGET = Pathology()
@@ -30,6 +29,11 @@ TRAIN = [sys.executable, str(ROOT / "train.py")]
 
 def samples_of(path):
     return decode(Path(path)).samples
+
+
+def only_model(detector):
+    (model,) = detector.models.values()
+    return model
 
 
 def noise(length, seed=0):

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import soxr
-from helpers import only_model, ROOT, predictions_in, samples_of, write_manifest
+from helpers import ROOT, only_model, predictions_in, samples_of, write_manifest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -85,9 +85,7 @@ def test_tones_and_noise_get_no_score_unless_asked(checkpoint, run, tmp_path):
         0.1 * np.sin(2 * np.pi * 220 * time),
         0.1 * np.random.default_rng(0).normal(size=24000),
     ]
-    assert all(
-        result.code == "not_a_voice" for result in detector.predict(sounds, 16000)
-    )
+    assert all(result.code == "not_a_voice" for result in detector.predict(sounds, 16000))
     (tmp_path / "tone.wav").write_bytes(HARMLESS["Unchanged"](sounds[0], None))
     row = pd.read_csv(io.StringIO(run("predict", checkpoint, tmp_path, "--unchecked").out)).iloc[0]
     assert (row["status"], 0 <= row["score"] <= 1) == ("unchecked", True)
@@ -141,6 +139,7 @@ def test_few_training_recordings_make_wide_limits(count):
     assert sum(limits.rejection(own, 8000) is not None for own in measured[40:]) <= 3
 
 
+@pytest.mark.slow
 def test_a_detector_accepts_what_it_was_shown_to_withstand(tmp_path):
     """The patients' pitch is far lower, which MP3 leaves alone."""
     table = Demo(speakers=72).read(Cache()).table

@@ -7,11 +7,11 @@ import subprocess
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import predictions_in, systems_in
+from helpers import only_model, predictions_in, systems_in
 
 import voicedetect as vd
 from voicedetect.corpora.demo import Demo
-from voicedetect.experiment.fitting import Runner
+from voicedetect.experiment.fitting import Fitter
 from voicedetect.storage.cache import Cache
 
 SVM = ["feature=mfcc", "model=svm"]
@@ -19,9 +19,9 @@ TUNE = "+tune.model.classifier.C=[1e-6,10]"
 
 
 def test_tuning_sees_training_speakers_only_and_records_its_choice(train, run, monkeypatch):
-    seen, real = [], Runner.out_of_fold
+    seen, real = [], Fitter.out_of_fold
     monkeypatch.setattr(
-        Runner, "out_of_fold", lambda *given: seen.append(set(given[2]["speaker"])) or real(*given)
+        Fitter, "out_of_fold", lambda *given: seen.append(set(given[2]["speaker"])) or real(*given)
     )
     result = train(*SVM, TUNE, "data.speakers=40")
     assert len(seen) == 2
@@ -32,12 +32,13 @@ def test_tuning_sees_training_speakers_only_and_records_its_choice(train, run, m
         vd.Detector.load(fold / "model.ckpt"),
     )
     assert record["tuned"] == detector.card["tuned"] == {"model.classifier.C": 10}
-    assert (detector.classifier.C, len(record["tuning"])) == (10, 2)
+    assert (only_model(detector).network.classifier.C, len(record["tuning"])) == (10, 2)
     assert "picked from" not in result.out
     run("report", result.folder)
     assert "the folds chose model.classifier.C 10" in (result.folder / "report.html").read_text()
 
 
+@pytest.mark.slow
 def test_tuning_on_noise_gives_chance_where_picking_on_test_folds_does_not():
     table, sizes = Demo(speakers=40).read(Cache()).table[["path", "speaker"]], [1, 2, 3, 5, 8, 13]
     tuned, picked = [], []
@@ -107,6 +108,7 @@ def test_seeds_are_one_system_with_their_spread(train, run):
     assert run("report", result.folder).status == 0
 
 
+@pytest.mark.slow
 def test_a_report_of_several_folders_with_a_title_and_chosen_metrics(train, run, tmp_path):
     folders = [train("feature=mfcc", f"model={name}", out=name).folder for name in ("svm", "rf")]
     options = ["--title", "<i>Ours</i>", "--metrics", "auc,F1", "--to", tmp_path / "both"]
@@ -136,4 +138,4 @@ def test_resuming_keeps_what_was_tuned_and_follows_reference_ranges(train):
     for wanted in (False, True, False):
         folder = train(*tuned[:2], "fold=all", f"reference_ranges={wanted}").folder
         (file,) = folder.glob("*/foldall/model.ckpt")
-        assert bool(vd.Detector.load(file).reference) == wanted
+        assert bool(only_model(vd.Detector.load(file)).reference) == wanted

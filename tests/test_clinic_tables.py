@@ -4,7 +4,6 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from voicedetect.detector.tasks import choose_task
 
 from voicedetect.components import describe
 from voicedetect.components.settings import without_local_paths
@@ -12,9 +11,10 @@ from voicedetect.corpora.base import ASKED
 from voicedetect.corpora.demo import Demo
 from voicedetect.corpora.listing import listed
 from voicedetect.corpora.manifest import Manifest
+from voicedetect.corpora.names import find_task
 from voicedetect.corpora.several import Several
-from voicedetect.errors import UnusableAudio, UserError
-from voicedetect.runtime.sources import named
+from voicedetect.errors import UserError
+from voicedetect.runtime.sources import list_sources
 from voicedetect.storage.cache import Cache
 
 
@@ -187,14 +187,13 @@ def test_accents_make_another_task(write, tasks):
     file = two_recordings(write, "task", *tasks)
     assert for_training(file)["task"].tolist() == tasks
     assert for_training(file, task=tasks[1].upper())["task"].tolist() == tasks[1:]
-    assert choose_task(dict.fromkeys(tasks), tasks[1], tasks, None) == tasks[1]
-    with pytest.raises(UnusableAudio, match="wrong task"):
-        choose_task({tasks[0]: None}, tasks[1], tasks, None)
+    assert find_task(tasks[1], tasks) == tasks[1]
+    assert not find_task(tasks[1], tasks[:1])
 
 
 def test_a_task_is_still_found_under_another_spelling():
     kinds = dict.fromkeys(["/a/", "Oración"])
-    assert [choose_task(kinds, name, [], None) for name in ("A", "oracion")] == list(kinds)
+    assert [find_task(name, kinds) for name in ("A", "oracion")] == list(kinds)
 
 
 def test_a_task_is_no_local_path():
@@ -241,7 +240,7 @@ def test_a_table_without_a_header_is_told_to_add_one(write, read, label):
         read(write(f"a.wav,1,{label}", f"b.wav,2,{label}"))
 
 
-@pytest.mark.parametrize("opened", [listed, named])
+@pytest.mark.parametrize("opened", [listed, list_sources])
 def test_a_manifest_may_come_beside_audio_files(write, tmp_path, opened):
     manifest, notes = write("path,speaker", "a.wav,7"), write("Call back", name="notes.txt")
     found = opened([write(name="a.wav"), tmp_path / "b.wav", manifest, notes])

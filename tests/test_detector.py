@@ -162,8 +162,8 @@ def test_unsound_checkpoints_get_a_message_and_run_nothing(run, checkpoint, voic
         ({"state_dict": {}}, "not a voicedetect checkpoint"),
         (good | {"format_version": 4}, "Upgrade"),
         (good | {"card": Payload(marker)}, "not a voicedetect checkpoint"),
-        (good | {"frontend": call}, "is not a FrontEnd"),
-        (good | {"state": {}}, "incomplete"),
+        (good | {"models": [good["models"][0] | {"frontend": call}]}, "is not a FrontEnd"),
+        (good | {"models": [good["models"][0] | {"state": {}}]}, "incomplete"),
     ]:
         file = tmp_path / "bad.ckpt"
         file.write_bytes(content) if isinstance(content, bytes) else torch.save(content, file)
@@ -172,6 +172,7 @@ def test_unsound_checkpoints_get_a_message_and_run_nothing(run, checkpoint, voic
     assert not marker.exists()
 
 
+@pytest.mark.slow
 def test_light_commands_import_nothing_heavy(checkpoint, voices):
     script = f"""
 import sys

@@ -47,13 +47,13 @@ def system_of(*settings):
 )
 def test_a_detector_works_on_its_device_alone(settings):
     feature, model = settings.split()
-    detector = system_of(f"feature={feature}", f"model={model}").new_detector().to("meta")
+    network = system_of(f"feature={feature}", f"model={model}").new_model().network.to("meta")
     with OneDevice():
-        assert detector([torch.empty(9000, device="meta")])[0].is_meta
+        assert network(torch.empty(2, 9000, device="meta"), torch.tensor([9000, 7000]))[0].is_meta
 
 
 def test_a_tensor_left_behind_is_noticed():
-    frontend = system_of("feature=mfcc").new_detector().frontend
+    frontend = system_of("feature=mfcc").new_model().network.frontend
     dct = frontend.dct
     frontend.to("meta").dct = dct
     with OneDevice(), pytest.raises(AssertionError, match="mm"):
@@ -61,8 +61,8 @@ def test_a_tensor_left_behind_is_noticed():
 
 
 def test_lbfgs_sums_its_chunks_on_the_device():
-    detector = system_of("feature=wsn").new_detector()
-    fit = FullBatch().attach(Extractor(detector, Cache(), "meta", None)).to("meta")
+    model = system_of("feature=wsn").new_model()
+    fit = FullBatch().attach(Extractor(model, Cache(), "meta", None)).to("meta")
     fit.trainer = Setup({"accelerator": "cpu"}).trainer([])
     data = WholeSet(torch.empty(50, 299, device="meta"), torch.empty(50, device="meta"), None)
     with OneDevice():

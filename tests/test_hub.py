@@ -34,6 +34,7 @@ class Firewall(BaseHTTPRequestHandler):
     do_HEAD = do_GET
 
 
+@pytest.mark.slow
 def test_cached_encoders_need_no_hub_and_ours_stay_at_their_revision(tiny_encoders, tmp_path):
     ours, theirs, later = "openai/whisper-small", "lab/encoder", "f" * 40
     for name, revisions in {ours: [PINNED[ours], later], theirs: [later]}.items():

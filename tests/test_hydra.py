@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 
 from voicedetect.cli.overrides import for_hydra
 from voicedetect.experiment import compose
+from voicedetect.experiment.config import TrainConfig
 from voicedetect.experiment.keywords import compose_keywords
 
 SVM = ["feature=mfcc", "model=svm"]
@@ -58,9 +59,8 @@ def test_a_setting_need_not_belong_to_the_default_system(shown):
         assert [
             bool(c["augment"]) for c in shown("experiment=best", f"augment={setting}")
         ] == expected
-    assert not compose_keywords("train", None, {"experiment": "best", "augment": None})[0][
-        "augment"
-    ]
+    keywords = {"experiment": "best", "augment": None}
+    assert compose_keywords("train", TrainConfig, None, keywords).augmentation is None
 
 
 def test_a_setting_that_no_system_has_is_an_error(train):

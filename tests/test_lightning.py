@@ -5,7 +5,7 @@ import own_parts
 import pandas as pd
 import pytest
 import torch
-from helpers import jobs_of, noise, predictions_in, write_audio, write_manifest
+from helpers import jobs_of, noise, only_model, predictions_in, write_audio, write_manifest
 from pytorch_lightning import Trainer
 from pytorch_lightning.callbacks import (
     EarlyStopping,
@@ -93,14 +93,15 @@ def test_averaged_weights_are_the_ones_kept():
     class Averaging(StochasticWeightAveraging):
         def on_train_end(self, trainer, module):
             super().on_train_end(trainer, module)
-            ended_with.append(next(module.detector.classifier.parameters()).cpu().clone())
+            ended_with.append(next(module.network.classifier.parameters()).cpu().clone())
 
     ended_with, settings = [], {"data.speakers": 16, "folds": 2, "trainer.max_epochs": 6}
     system = {"feature": "mfcc", "model": "dnn", "settings": settings}
     callbacks = [Averaging(0.01, swa_epoch_start=2)]
     vd.cross_validate(**system, callbacks=callbacks)
     assert torch.equal(
-        next(vd.fit(**system, callbacks=callbacks).classifier.parameters()), ended_with[-1]
+        next(vd.fit(**system, callbacks=callbacks).networks[0].classifier.parameters()),
+        ended_with[-1],
     )
 
 
@@ -144,7 +145,7 @@ def test_the_module_works_under_a_plain_trainer(checkpoint):
     )
     record = json.loads(checkpoint.with_name("metrics.json").read_text())
     split = split_fold(jobs_of("data.speakers=16", "folds=2")[0].system.study.table, 0, 0.3, 0)
-    extractor = Extractor(detector, Cache(), "cpu", None)
+    extractor = Extractor(only_model(detector), Cache(), "cpu", None)
     module, data = DetectorModule().attach(extractor), VoiceDataModule(split, extractor)
     trainer = Trainer(accelerator="cpu", logger=False, enable_progress_bar=False)
 
@@ -154,7 +155,8 @@ def test_the_module_works_under_a_plain_trainer(checkpoint):
     assert trainer.validate(module, data, verbose=False)[0]["validation_accuracy"] == 1
     (decisions,) = trainer.predict(module, data)
     assert sorted(d.score for d in decisions) == pytest.approx(sorted(saved["score"]))
-    (outputs,) = module(extractor.waveforms(data.test_dataloader().dataset.recordings.clips[:1]))
+    (waveform,) = extractor.waveforms(data.test_dataloader().dataset.recordings.clips[:1])
+    outputs, _ = module(waveform[None])
     assert (outputs > 0).float().mean().item() == pytest.approx(saved["score"][0])
 
 
@@ -171,9 +173,8 @@ def test_the_module_works_under_a_plain_trainer(checkpoint):
 )
 def test_gradients_reach_the_waveform(system):
     feature, model = system.split()
-    detector = jobs_of("data.speakers=16", f"feature={feature}", f"model={model}")[
-        0
-    ].system.new_detector()
+    job, *_ = jobs_of("data.speakers=16", f"feature={feature}", f"model={model}")
+    network = job.system.new_model().network
     waveforms = noise(6000)[None].requires_grad_()
-    (gradient,) = torch.autograd.grad(detector.eval()(waveforms)[0].sum(), waveforms)
+    (gradient,) = torch.autograd.grad(network.eval()(waveforms)[0].sum(), waveforms)
     assert 0 < gradient.abs().max() < np.inf

@@ -17,8 +17,8 @@ from sklearn.model_selection import LeaveOneGroupOut, cross_val_predict
 from torch import nn
 from torch.utils.data import DataLoader
 
-from voicedetect import Detector, check
-from voicedetect.audio.prepare import Preparation
+from voicedetect import check
+from voicedetect.backend.network import Network
 from voicedetect.components import describe
 from voicedetect.experiment.compose import shipped
 from voicedetect.experiment.config import spec_of
@@ -89,7 +89,7 @@ def lbfgs_losses(network, inputs, labels, folder, **settings):
             self.fit_whole(WholeSet(inputs, labels.double(), np.arange(len(labels))))
 
     fit, logger = OnTheseNumbers(**settings), CSVLogger(folder)
-    fit.detector = Detector(TARGET, Preparation(), FRAMES, Frames(), network)
+    fit.target, fit.network = TARGET, Network(FRAMES, Frames(), network)
     quiet = {"enable_checkpointing": False, "enable_progress_bar": False}
     Trainer(accelerator="cpu", max_epochs=1, logger=logger, **quiet).fit(fit, DataLoader([0]))
     return pd.read_csv(f"{logger.log_dir}/metrics.csv")["train_loss"].tolist()
@@ -155,7 +155,7 @@ def test_lbfgs_under_lightning_matches_plain_torch(chunk_rows, tmp_path):
     ],
 )
 def test_the_majority_decides_and_a_tie_goes_to_the_mean(probabilities, decision):
-    score, prediction, _ = TARGET.decide(torch.tensor(probabilities).logit(), True, {})
+    score, prediction, _ = TARGET.decide(torch.tensor(probabilities).logit().numpy(), True, {})
     assert (score, prediction == "pathological") == pytest.approx(decision)
 
 

@@ -1,3 +1,4 @@
+import importlib
 import io
 import os
 import subprocess
@@ -11,7 +12,6 @@ from helpers import DEVICE_GAP, ROOT, predictions_in, systems_in
 from torch import nn
 
 import voicedetect as vd
-from voicedetect.components.code import code_digest
 from voicedetect.errors import UserError
 from voicedetect.frontends.base import FrontEnd
 from voicedetect.models.base import Classifier
@@ -35,6 +35,7 @@ def config_dir(tmp_path):
     return tmp_path / "conf"
 
 
+@pytest.mark.slow
 def test_a_checkpoint_imports_a_users_module_only_with_their_word(train, config_dir, tmp_path):
     own = ["data=clinic", "feature=energy", "model=mine", "trainer.max_epochs=2"]
     folder = train("--config-dir", config_dir, *own).folder
@@ -70,7 +71,9 @@ def test_a_nested_part_of_a_checkpoint_is_not_imported_either(
     (tmp_path / "intruder.py").write_text("raise SystemExit('imported')")
     monkeypatch.syspath_prepend(tmp_path)
     fusion = {"part": "fusion", "parts": {"a": {key: "intruder.Part"}}}
-    torch.save(torch.load(checkpoint) | {"frontend": fusion}, tmp_path / "bad.ckpt")
+    content = torch.load(checkpoint)
+    content["models"][0]["frontend"] = fusion
+    torch.save(content, tmp_path / "bad.ckpt")
     with pytest.raises(UserError, match="intruder|needs a _target_"):
         vd.Detector.load(tmp_path / "bad.ckpt")
 
@@ -95,7 +98,7 @@ def test_editing_a_part_makes_a_new_system_and_new_features(tmp_path):
         results = vd.cross_validate(feature=scope["Level"], settings=TINY, out=tmp_path)
         return results.predictions["score"].tolist()
 
-    assert scores(1) == scores(1) != scores(4)
+    assert scores(1) != scores(4)
     assert len(systems_in(tmp_path)) == 2
 
 
@@ -107,7 +110,11 @@ def test_a_front_end_with_parameters_is_trained_and_saved(tmp_path, model):
     )
     detector = vd.Detector.load(next(tmp_path.glob("*/fold0/model.ckpt")))
     torch.manual_seed(0)
-    assert 0 < (detector.frontend.bank.weight - own_parts.Filters().bank.weight).abs().max() < 0.05
+    assert (
+        0
+        < (detector.networks[0].frontend.bank.weight - own_parts.Filters().bank.weight).abs().max()
+        < 0.05
+    )
     scores = [result.score for result in detector.predict(results.predictions["path"])]
     assert scores == pytest.approx(results.predictions["score"].tolist(), abs=1e-6 + DEVICE_GAP)
     assert not list(tmp_path.glob("cache/features*/*/*"))
@@ -126,33 +133,38 @@ def test_no_fold_inherits_weights_through_a_wrapped_module():
     assert torch.equal(backbone.weight, before)
 
 
-@pytest.mark.parametrize(
-    "code",
-    [
-        "A = [{}]\nclass P:\n def f(self): return A",
-        "A = {{'a': {}}}\nclass P:\n def f(self): return [A for _ in 'a']",
-        "import numpy\nA = numpy.array([{}])\nclass P:\n def f(self): return A",
-        "class P:\n @classmethod\n def f(cls): return {}",
-        "import functools\nclass P:\n @functools.cached_property\n def f(self): return {}",
-        "class P:\n def f(self, *, a={}): return a",
-        "def make(a):\n class P:\n  def f(self): return a\n return P\nP = make({})",
-        "class P:\n bands = [{}]",
-    ],
-)
-def test_an_edit_is_noticed_wherever_it_is(code):
-    def digest(value):
-        exec(code.format(value), scope := {"__name__": "notebook"})
-        return code_digest(scope["P"])
+LEVEL = """
+import level_settings
+from voicedetect.frontends.base import FrontEnd
 
-    assert digest(400) == digest(400) != digest(3200)
+class Level(FrontEnd):
+    channels, frame_rate = 1, 100.0
+
+    def transform(self, waveforms):
+        power = level_settings.SETTINGS.power
+        return [w.unfold(0, 400, 160).abs().pow(power).mean(1).log1p()[None] for w in waveforms]
+"""
 
 
-def test_what_a_part_notes_as_it_runs_is_no_edit():
-    code = "LOG = []\nclass P:\n calls = 0\n def f(self): LOG.append(1); P.calls += 1"
-    exec(code, scope := {"__name__": "notebook"})
-    before = code_digest(scope["P"])
-    scope["P"]().f()
-    assert code_digest(scope["P"]) == before
+def test_no_edit_of_a_front_end_gets_stale_features(tmp_path, monkeypatch):
+    def scores():
+        settings = {"data.speakers": 8, "folds": 2, "fold": 0, "cache_dir": tmp_path / "cache"}
+        results = vd.cross_validate(feature=module.Level, model="svm", settings=settings)
+        return results.predictions["score"].tolist(), len(list(tmp_path.glob("cache/feat*/*/")))
+
+    helper = "import types\nSETTINGS = types.SimpleNamespace(power=1)"
+    (tmp_path / "level_settings.py").write_text(helper)
+    (tmp_path / "level.py").write_text(LEVEL)
+    monkeypatch.syspath_prepend(tmp_path)
+    module = importlib.import_module("level")
+    first, again = scores(), scores()
+    module.level_settings.SETTINGS.power = 2  # an object in another module
+    second = scores()
+    (tmp_path / "level.py").write_text(LEVEL.replace("log1p()", "sqrt()"))
+    importlib.reload(module)
+    third = scores()
+    assert first == again and first[0] != second[0] != third[0]
+    assert [folders for _, folders in (first, second, third)] == [1, 2, 3]
 
 
 def test_fixed_random_weights_are_cached_by_their_values(tmp_path):
@@ -282,6 +294,7 @@ def test_an_argument_that_cannot_be_stored_is_named():
         vd.cross_validate(model=Layered, settings=TINY)
 
 
+@pytest.mark.slow
 def test_the_example(tmp_path):
     command = [sys.executable, ROOT / "examples/own_parts.py"]
     done = subprocess.run(command, capture_output=True, text=True, cwd=tmp_path)

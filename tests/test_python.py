@@ -77,7 +77,7 @@ def test_extract_takes_the_dataframe_that_cross_validate_takes(voices, monkeypat
         ({"feature": "wavelets"}, "Choose from"),
         ({"feature": "mfcc", "settings": {"feature.T_ms": 100}}, "no setting 'T_ms'"),
         ({"settings": {"epochs": 3}}, "no setting epochs"),
-        ({"settings": {"audio.trimm": False}}, "no audio.trimm"),
+        ({"settings": {"audio.trimm": False}}, "no setting audio.trimm. Did you mean audio.trim"),
         ({"model": "svm", "settings": {"model.C": 3}}, "Did you mean model.classifier.C"),
         ({"settings": {"fold": "all"}}, "Use `fit`"),
         ({"experiment": "wsn_table1"}, "sweeps data.task, feature.T_ms"),

@@ -96,10 +96,10 @@ def assert_stored_values(folder, name, scratch):
         detector = Detector.load(copy / file)
         scored = detector.explain(paths, check=False)
         for (result, analysis), (_, row) in zip(scored, stored.iterrows(), strict=True):
-            expected, frames = row.dropna().to_dict(), len(analysis.example_scores)
+            expected, frames = row.dropna().to_dict(), len(analysis.outputs)
             if isinstance(result.prediction, float):  # a rating, in a column that also has words
                 expected["prediction"] = float(expected["prediction"])
-            tolerance = 1e-3 + (1 / frames if detector.view.votes_among(frames) else 0)
+            tolerance = 1e-3 + (1 / frames if analysis.model.network.votes(frames) else 0)
             given = {"score": result.score, "prediction": result.prediction, **result.details}
             given = {column: given[column] for column in expected}
             assert given == pytest.approx(expected, abs=tolerance), (name, file, given, expected)

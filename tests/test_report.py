@@ -110,7 +110,8 @@ def test_people_read_names_and_no_digests(out):
 def test_one_answer_is_noticed_when_each_fold_has_its_own(train, monkeypatch):
     answers = iter([-1, 1])
     monkeypatch.setattr(
-        "voicedetect.models.stack.combining_weights", lambda s, *_: (next(answers), np.zeros(s.shape[1]))
+        "voicedetect.models.stack.combining_weights",
+        lambda s, *_: (next(answers), np.zeros(s.shape[1])),
     )
     result = train("feature=mfcc", "model=stack", "fold=each")
     assert predictions_in(result.folder)["prediction"].nunique() == 2

@@ -102,6 +102,7 @@ def test_every_entry_of_a_card_is_declared(checkpoint):
     assert vd.Detector.load(checkpoint).card.keys() <= ModelCard.__annotations__.keys()
 
 
+@pytest.mark.slow
 def test_the_runtime_scores_with_any_back_end_and_no_torch(voices):
     script = f"""
 import sys

@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
-from helpers import predictions_in, samples_of, write_manifest
+from helpers import only_model, predictions_in, samples_of, write_manifest
 
 import voicedetect as vd
 from voicedetect.errors import UserError
-from voicedetect.protocol.overlap import _by_id
+from voicedetect.protocol.overlap import speaker_digests
 from voicedetect.storage.cache import read_arrays
 
 SVM = ["feature=mfcc", "model=svm"]
@@ -41,7 +41,7 @@ def test_an_evaluation_replaces_only_itself(run, checkpoint, tmp_path):
     before = (tmp_path / "predictions.csv").read_bytes()
     assert "holds another evaluation" in run(*command, "data.speakers=24").err
     stricter = vd.Detector.load(checkpoint)
-    stricter.rule = {"threshold": 0.8}
+    only_model(stricter).rule = {"threshold": 0.8}
     stricter.save(other := tmp_path / "stricter.ckpt")
     again = run("evaluate", f"checkpoint={other}", f"out={tmp_path}", "data.speakers=20")
     assert "holds another evaluation" in again.err
@@ -144,9 +144,11 @@ def test_a_checkpoint_alone_gives_away_no_id_and_no_path(voices, tiny_encoders, 
     vd.fit(table, feature="ssl", settings=settings).save(tmp_path / "model.ckpt")
     content, salt = (
         (tmp_path / "model.ckpt").read_bytes(),
-        torch.load(tmp_path / "model.ckpt")["training_audio"]["salt"],
+        torch.load(tmp_path / "model.ckpt")["seen_audio"][0]["salt"],
     )
-    guesses = _by_id(pd.DataFrame({"speaker": list(map(str, range(3001))), "digest": ""}), salt)
+    guesses = speaker_digests(
+        pd.DataFrame({"speaker": list(map(str, range(3001))), "digest": "", "landmarks": ""}), salt
+    )
     private = (tmp_path / "model.private.json").read_text()
     assert sum(guess in private for guess in guesses["speakers"]) == 12
     assert not any(guess.encode() in content for guess in guesses["speakers"])

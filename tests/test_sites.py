@@ -3,7 +3,15 @@
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import TARGET, predictions_in, samples_of, scored, write_audio, write_manifest
+from helpers import (
+    TARGET,
+    only_model,
+    predictions_in,
+    samples_of,
+    scored,
+    write_audio,
+    write_manifest,
+)
 from scipy import stats
 from sklearn import metrics as sk
 from test_checks import with_noise
@@ -12,7 +20,7 @@ import voicedetect as vd
 from voicedetect.corpora.demo import Demo
 from voicedetect.errors import UserError
 from voicedetect.protocol.weights import LITTLE_OVERLAP, NO_AGES, adjustment, weigh
-from voicedetect.results.adjusted import adjusted_figures, weights_by_row
+from voicedetect.results.subgroups import adjusted_figures, weights_by_row
 from voicedetect.storage.cache import Cache
 
 QUICK = {"reference_ranges": False}
@@ -134,7 +142,9 @@ def test_sites_whose_scores_and_patients_differ_do_not_make_an_adjusted_auc():
 def test_a_fit_that_found_nothing_or_was_not_weighted_says_so_everywhere(
     train, run, voices, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr("voicedetect.models.stack._shares", lambda s, *_: (0, np.zeros(s.shape[1])))
+    monkeypatch.setattr(
+        "voicedetect.models.stack.combining_weights", lambda s, *_: (0, np.zeros(s.shape[1]))
+    )
     result = train("feature=mfcc", "model=stack", "weighting=age_sex", "fold=each")
     file = next(result.folder.glob("*/fold0/model.ckpt"))
     for said in ("no features helped", "the fit was not weighted"):
@@ -241,7 +251,9 @@ def test_a_second_calibration_adds_to_the_first_and_no_earlier_figure_is_shown(
     once = vd.calibrate(
         original, elsewhere.iloc[[*range(12), *range(12, 30, 2)]], settings=settings
     )
-    assert twice.rule["threshold"] == pytest.approx(once.rule["threshold"], abs=0.01)
+    assert only_model(twice).rule["threshold"] == pytest.approx(
+        only_model(once).rule["threshold"], abs=0.01
+    )
     assert twice.card["calibrations"][-1]["speakers"] == {"healthy": 15, "pathological": 6}
     assert twice.card["cross_validated"] is None
     assert twice.card["before_calibration"]["cross_validated"] == original.card["cross_validated"]

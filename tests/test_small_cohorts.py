@@ -137,7 +137,7 @@ def test_an_interval_calibrated_on_five_speakers_covers(shift):
 @pytest.mark.parametrize(("scale", "ceiling"), [([0, 100], 100), (None, np.inf)])
 def test_an_interval_claims_no_ceiling_that_only_training_had(scale, ceiling):
     mild = rated(np.random.default_rng(0), 150, top=40)
-    target = Rating(scale=scale).for_training(mild["label"])
+    target = Rating(scale=scale).for_training(mild)
     # A classifier may rate a far worse voice like the worst that it knows, or lower.
     answers = target.answers(np.array([[3.0], [28], [70]]), target.fit_rule(mild, {}))
     assert answers["high"].tolist() == [pytest.approx(10, abs=10), ceiling, ceiling]

@@ -12,6 +12,7 @@ from pytorch_lightning import Callback
 SWEEP = ["feature=mfcc", "model=dnn", "fold=0,1", "seed=0,1", "trainer.max_epochs=10"]
 
 
+@pytest.mark.slow
 def test_a_killed_sweep_resumes_to_the_same_results(train, tmp_path):
     out, cache = tmp_path / "out", f"cache_dir={tmp_path / 'cache'}"
     sweep = [*SWEEP, "trainer.max_epochs=40", "model.fit.patience=40", cache]
@@ -44,6 +45,7 @@ def test_ctrl_c_during_a_fit_exits_with_130_and_leaves_no_fold(train, folds):
     assert all(path.suffix == ".lock" for path in result.folder.glob("*/*"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "victim", [".wav", ".npy", "model.ckpt", "predictions.csv", "metrics.json", "summary.csv"]
 )

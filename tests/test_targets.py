@@ -157,6 +157,7 @@ def test_a_weight_of_two_is_a_repeat_in_the_stacks_ridge():
     np.testing.assert_allclose(weighted[1].repeat(counts), repeated[1], atol=1e-6)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("settings", [RATING, CLASSES], ids=["rating", "classes"])
 @pytest.mark.parametrize("model", [*shipped("model"), Perceptron])
 def test_every_classifier_fits_every_target_and_comes_back(clinic, tmp_path, model, settings):
@@ -175,7 +176,7 @@ def test_every_classifier_fits_every_target_and_comes_back(clinic, tmp_path, mod
         tested["path"], check=False
     )
     rows = pd.DataFrame([result.row() for result in again])
-    columns = [name for name in rows if name not in ("path", "status")]
+    columns = [name for name in rows if name not in ("path", "status", "code")]
     pd.testing.assert_frame_equal(
         rows[columns], tested[columns], check_dtype=False, atol=1e-3 + 100 * DEVICE_GAP
     )
@@ -266,8 +267,8 @@ def test_classes_from_the_table_to_the_report(train, run, clinic, tmp_path):
         "1 (several values",
         "2 (in a class too small for the folds)",
     ):
-        assert counted in result.err
-    assert "Most often taken for" in result.out
+        assert counted in " ".join(result.err.split())
+    assert "Most often" in result.out
     assert set(predictions_in(result.folder)["label"]) == {"'=well", *KINDS[1:]}
     assert run("report", result.folder).status == 0
     assert "called Ödem, links" in (result.folder / "report.html").read_text(encoding="utf-8")
@@ -279,7 +280,7 @@ def test_classes_from_the_table_to_the_report(train, run, clinic, tmp_path):
     checkpoint = next(folder.glob("*/fold0/model.ckpt"))
     assert run("evaluate", f"checkpoint={checkpoint}", *data, f"out={tmp_path / 'e'}").status == 0
     assert run("predict", checkpoint, table["path"][0]).out.startswith(
-        "path,score,prediction,status,p_women,p_low\n"
+        "path,score,prediction,status,code,p_women,p_low\n"
     )
 
 

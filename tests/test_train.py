@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
-from helpers import predictions_in, samples_of, write_audio, write_manifest
+from helpers import DEVICE_GAP, predictions_in, samples_of, write_audio, write_manifest
 
 from voicedetect import Detector
 from voicedetect.experiment.compose import shipped
@@ -63,7 +63,9 @@ def test_a_seed_repeats_with_a_cold_or_warm_cache(train, tmp_path, feature):
     def weights(out, seed):
         settings = [f"feature={feature}", "trainer.max_epochs=2", f"cache_dir={tmp_path / 'cache'}"]
         folder = train(*settings, f"seed={seed}", out=out).folder
-        state = torch.load(next(folder.glob("*/fold0/model.ckpt")), weights_only=True)["state"]
+        state = torch.load(next(folder.glob("*/fold0/model.ckpt")), weights_only=True)["models"][0][
+            "state"
+        ]
         return torch.cat([value.flatten().float() for value in state.values()])
 
     assert torch.equal(weights("cold", 0), weights("warm", 0))
@@ -79,7 +81,9 @@ def test_test_speakers_do_not_shape_the_detector(train, voices, tmp_path, system
         data = write_manifest(tmp_path / f"{out}.csv", table)
         cache = f"cache_dir={tmp_path / 'cache'}"
         folder = train(*data, *system, cache, "trainer.max_epochs=2", out=out).folder
-        return torch.load(next(folder.glob("*/fold0/model.ckpt")), weights_only=True)["state"]
+        return torch.load(next(folder.glob("*/fold0/model.ckpt")), weights_only=True)["models"][0][
+            "state"
+        ]
 
     torch.testing.assert_close(state(voices[12:16], "a"), state(voices[16:], "b"), atol=0, rtol=0)
 
@@ -129,7 +133,7 @@ def test_augmentation_changes_the_fit_and_only_the_first_copies_are_cached(train
 
 def test_mp3_rates_share_one_fit(train, monkeypatch):
     train(*SPECTRAL, "mp3_kbps=8")
-    monkeypatch.setattr("voicedetect.experiment.job.Job.fit", None)
+    monkeypatch.setattr("voicedetect.experiment.fitting.Fitter.fit", None)
     folder = train(*SPECTRAL, "mp3_kbps=[8,128]").folder
     clean, high, low = (pd.read_csv(f)["score"] for f in sorted(folder.glob("*/*/predictions.csv")))
     assert 0 < (high - clean).abs().mean() < (low - clean).abs().mean()
@@ -268,6 +272,27 @@ def tiny(feature, request):
     return ["feature.n_fft=400"] * (feature == "spectrogram")
 
 
+@pytest.mark.parametrize(
+    "choice",
+    [
+        *(f"feature={feature}" for feature in shipped("feature")),
+        *(f"model={model}" for model in shipped("model") if model != "cnnnet"),
+    ],
+)
+def test_every_front_end_and_classifier_trains_and_reloads(train, request, choice):
+    """A front end is paired with its usual classifier, and a classifier with MFCCs."""
+    group, name = choice.split("=")
+    feature = name if group == "feature" else "mfcc"
+    quick = ["data.speakers=12", "trainer.max_epochs=1", *tiny(feature, request)]
+    folder = train(*{f"feature={feature}", choice}, *quick).folder
+    tested = predictions_in(folder)[:2]
+    again = Detector.load(next(folder.glob("*/fold0/model.ckpt"))).predict(
+        tested["path"], check=False
+    )
+    assert [r.score for r in again] == pytest.approx(list(tested["score"]), abs=1e-5 + DEVICE_GAP)
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize("feature", shipped("feature"))
 def test_every_pair_trains_and_reloads_or_is_refused(train, request, feature):
     models = set(shipped("model"))

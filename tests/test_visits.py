@@ -6,7 +6,7 @@ import re
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import TARGET, in_chromium, predictions_in, scored, write_manifest
+from helpers import TARGET, in_chromium, only_model, predictions_in, scored, write_manifest
 
 import voicedetect as vd
 from voicedetect.backend.influence import feature_influences
@@ -14,9 +14,8 @@ from voicedetect.cli.main import main
 from voicedetect.corpora.demo import Demo
 from voicedetect.corpora.manifest import Manifest
 from voicedetect.protocol.targets.rating import Rating
-from voicedetect.protocol.visit_order import places_in_time
-from voicedetect.protocol.visits import decide_visits, fit_task_fusion
-from voicedetect.results.operating_points import operating_points
+from voicedetect.protocol.visits import decide_visits, fit_task_fusion, places_in_time
+from voicedetect.results.tables import operating_points
 from voicedetect.storage.cache import Cache
 
 RATING = ["target=rating", "target.column=severity", "feature=quality", "folds=3"]
@@ -151,7 +150,7 @@ def test_a_rating_does_not_spread_to_another_visit(voices, tmp_path):
 def test_predict_takes_a_manifest_and_carries_it_along(run, final, patients, tmp_path):
     result = run("predict", final, patients, "--visits", tmp_path / "visits.csv", "--unchecked")
     rows = pd.read_csv(io.StringIO(result.out))
-    assert list(rows)[4:] == ["low", "high", "speaker", "date", "task"]
+    assert list(rows)[4:] == ["code", "low", "high", "speaker", "date", "task"]
     assert rows["date"][:2].tolist() == ["2024-06-15", "2024-01-14"]
     assert (result.status, rows["status"][4], rows["status"][5][:10]) == (
         1,
@@ -173,6 +172,7 @@ def test_evaluate_joins_tasks_too(final, both):
     assert (len(results.visits), len(results.predictions)) == (6, 11)
 
 
+@pytest.mark.slow
 def test_the_page_for_a_clinician(run, final, patients, tmp_path):
     pytest.importorskip("parselmouth")
     page, plots = tmp_path / "page.html", tmp_path / "plots"
@@ -191,7 +191,7 @@ def test_the_page_for_a_clinician(run, final, patients, tmp_path):
 
 
 def test_a_page_without_praat_or_a_manifest(run, checkpoint, voices, tmp_path, monkeypatch):
-    monkeypatch.setattr("voicedetect.cli.predicting.find_spec", lambda name: None)
+    monkeypatch.setattr("voicedetect.cli.predict.find_spec", lambda name: None)
     run("predict", checkpoint, *voices["path"][20:22], "--report", tmp_path / "page.html")
     text = (tmp_path / "page.html").read_text(encoding="utf-8")
     assert (text.count("<section"), "praat extra" in text) == (2, True)
@@ -200,10 +200,14 @@ def test_a_page_without_praat_or_a_manifest(run, checkpoint, voices, tmp_path, m
 def test_influences_of_a_linear_model_sum_to_its_score(final, both):
     ((_, analysis),) = vd.Detector.load(final).explain(both["path"][0], check=False)
     model = analysis.model
-    average = model.target.example_scores(model.classifier.bias[None]).item()
+    average = model.target.example_scores(
+        model.network.classifier.bias[None].numpy(force=True)
+    ).item()
     influences = feature_influences(analysis)
     assert "cepstral peak" in influences
-    assert sum(influences.values()) == pytest.approx(analysis.example_scores.item() - average)
+    assert sum(influences.values()) == pytest.approx(
+        model.target.example_scores(analysis.outputs).item() - average
+    )
 
 
 @pytest.mark.parametrize(("rate", "aim"), [("sensitivity", 0.9), ("specificity", 0.8)])
@@ -225,7 +229,10 @@ def test_the_card_states_the_threshold_and_what_it_reached(train, run):
     folder = train(*aimed, "fold=each,all", "reference_ranges=false").folder
     detector = vd.Detector.load(next(folder.glob("*/foldall/model.ckpt")))
     point, tested = detector.card["operating_point"], predictions_in(folder)
-    assert (point["aim"], point["threshold"]) == ({"sensitivity": 0.9}, detector.rule["threshold"])
+    assert (point["aim"], point["threshold"]) == (
+        {"sensitivity": 0.9},
+        only_model(detector).rule["threshold"],
+    )
     found = tested.query("label == 'pathological'")["prediction"].eq("pathological").mean()
     assert point["on_test_speakers"]["sensitivity"] == pytest.approx(found)
     own = vd.Detector.load(next(folder.glob("*/fold0/model.ckpt"))).card["operating_point"]

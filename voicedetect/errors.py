@@ -61,6 +61,7 @@ def in_words(code: str) -> str:
 
 
 def require(condition: object, message: str) -> None:
+    """Raises a `UserError` with the message unless the condition holds."""
     if not condition:
         raise UserError(message)
 

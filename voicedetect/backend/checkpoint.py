@@ -17,6 +17,7 @@ FORMAT_VERSION = 3
 
 
 def write_checkpoint(path: Path, content: dict[str, Any]) -> None:
+    """Writes plain values and tensors in the present format, atomically."""
     # Through a buffer: torch would record the file's name, and hide the cause of a failed write.
     buffer = io.BytesIO()
     torch.save({**content, "format": FORMAT, "format_version": FORMAT_VERSION}, buffer)
@@ -25,6 +26,7 @@ def write_checkpoint(path: Path, content: dict[str, Any]) -> None:
 
 
 def require_no_other_file(path: Path) -> None:
+    """Raises a `UserError` if saving there would replace anything but a checkpoint."""
     if path.is_file() and path.stat().st_size:
         try:
             read_checkpoint(path)
@@ -33,6 +35,7 @@ def require_no_other_file(path: Path) -> None:
 
 
 def is_whole(path: Path) -> bool:
+    """Whether a checkpoint's checksums are right."""
     try:
         with zipfile.ZipFile(path) as archive:
             return archive.testzip() is None

@@ -18,6 +18,7 @@ _PLACEHOLDER = re.compile(r"\(local path (\d+)\)")
 
 
 def private_file(checkpoint: Path) -> Path:
+    """The path of the file with a checkpoint's speaker digests and local paths."""
     return checkpoint.with_name(f"{checkpoint.stem}.private.json")
 
 
@@ -63,6 +64,7 @@ def hide_paths(settings: Any, paths: list[str]) -> Any:
 
 
 def restore_paths(settings: Any, paths: Sequence[str], key: str = "") -> Any:
+    """Undoes `hide_paths`: puts each of the `paths` back in its placeholder's place."""
     if isinstance(settings, dict):
         return {name: restore_paths(value, paths, name) for name, value in settings.items()}
     if isinstance(settings, list):

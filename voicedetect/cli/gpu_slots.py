@@ -15,6 +15,7 @@ _JOBS_PER_GPU = 2  # one can use it while the other decodes or fits an estimator
 
 
 def jobs_at_once(accelerator: str) -> int:
+    """How many jobs `hydra/launcher=node` runs side by side."""
     if choose_device(accelerator) == "cpu":
         return cpu_count()
     return min(cpu_count(), _JOBS_PER_GPU * len(usable_gpus()))

@@ -34,6 +34,7 @@ MISTAKE = 2  # exit status; 1 means that some recordings could not be used
 
 
 def main(arguments: list[str] | None = None) -> int:
+    """Runs the `main` of the command's module. Returns the exit status."""
     command, *rest = (sys.argv[1:] if arguments is None else arguments) or ["--help"]
     if command in ("-h", "--help", "--version"):
         print(VERSION if command == "--version" else USAGE)

@@ -40,6 +40,7 @@ _NO_SWEEP = {
 
 
 def for_hydra(arguments: list[str]) -> list[str]:
+    """Quotes paths and names, and adds `--multirun` if the arguments describe several jobs."""
     typed, flags = _apart(arguments)
     if {"-sc", "--shell-completion"} & set(flags):
         return arguments

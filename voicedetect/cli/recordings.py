@@ -30,6 +30,7 @@ def add_recordings(parser: argparse.ArgumentParser) -> None:
 
 
 def read_recordings(arguments: Sequence[str]) -> list[Listed]:
+    """Lists the recordings in files, folders, patterns and manifests, with any `data.` keys."""
     paths, settings = [], dict[str, Any]()
     for argument in arguments:
         key, equals, value = argument.partition("=")
@@ -48,6 +49,7 @@ def read_recordings(arguments: Sequence[str]) -> list[Listed]:
 
 
 def carried(recordings: Sequence[Listed]) -> list[str]:
+    """The manifest's columns that are printed beside the results, such as speaker and date."""
     return list(dict.fromkeys(column for recording in recordings for column in recording.about))
 
 

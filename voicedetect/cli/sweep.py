@@ -27,6 +27,8 @@ Values = dict[str, str | None]  # by key with its + or ~, as Hydra would write t
 
 @dataclass(frozen=True)
 class Point:
+    """One combination of a sweep's values, and its config."""
+
     values: Values
     typed: Values  # those from the command line, and not from an experiment's own sweep
     config: DictConfig
@@ -41,6 +43,8 @@ def as_overrides(values: Values) -> list[str]:
 
 
 class Grid:
+    """Composes a config for every combination of the swept values."""
+
     def __init__(self, loader: ConfigLoader, master: DictConfig) -> None:
         self.loader, self.master = loader, master
 
@@ -52,13 +56,13 @@ class Grid:
         for named in [{"experiment": name} for name in experiments] if experiments else [{}]:
             several = experiments and len(experiments) > 1
             params = (self.compose(named) if several else self.master).hydra.sweeper.params or {}
-            own = self._axes([f"{key}={values}" for key, values in params.items()])
-            axes = {**{key: [name] for key, name in named.items()}, **own, **typed}
+            preset = self._axes([f"{key}={values}" for key, values in params.items()])
+            axes = {**{key: [name] for key, name in named.items()}, **preset, **typed}
             for values, config in map(self._tuning_what_it_has, self._combinations(axes)):
                 points.append(
                     Point(values, {k: v for k, v in values.items() if k in typed}, config)
                 )
-        for key in {**own, **typed}:
+        for key in {**preset, **typed}:
             if not any(key in point.values for point in points):
                 raise compose.unknown_key(key, OmegaConf.to_container(points[0].config))  # type: ignore[arg-type]
         return points
@@ -124,6 +128,8 @@ def _has(config: object, key: str) -> bool:
 
 
 class Sweep:
+    """A command's `points`, and Hydra's launcher to run them."""
+
     def __init__(
         self, context: HydraContext, task: TaskFunction, master: DictConfig, arguments: list[str]
     ) -> None:
@@ -205,6 +211,7 @@ def launch_all(sweep: Sweep) -> None:
 
 
 def stop_if_any_failed(outcomes: Sequence[object]) -> None:
+    """Raises one `UserError` for all the outcomes that are errors."""
     reasons = [str(outcome) for outcome in outcomes if isinstance(outcome, UserError)]
     heading = [f"{len(reasons)} of {len(outcomes)} jobs failed."] * (len(outcomes) > 1)
     require(not reasons, "\n".join([*heading, *dict.fromkeys(reasons)]))

@@ -13,6 +13,7 @@ _PHONEMES = re.compile(r"/[^/\\]+/(?: .*)?")  # such as "/a/" or "/a/ + /i/"
 
 
 def flatten(settings: dict[str, Any], prefix: str = "") -> dict[str, Any]:
+    """Turns nested settings into one dictionary with dotted keys, such as `data.path`."""
     flat: dict[str, Any] = {}
     for key, value in settings.items():
         nested = isinstance(value, dict)
@@ -31,6 +32,7 @@ def with_values(settings: Mapping[str, Any], values: Mapping[str, Any]) -> dict[
 
 
 def is_local_path(value: object) -> bool:
+    """Whether a setting names a file or folder on this computer. A task such as /a/ does not."""
     if not isinstance(value, str):
         return False
     names_a_file = bool(set(value) & set("./\\")) and os.path.exists(value)
@@ -60,4 +62,5 @@ def with_part_names(settings: Any) -> Any:
 
 
 def settings_from_format_1(settings: dict[str, Any]) -> dict[str, Any]:
+    """Migrates the settings that format 1 stored."""
     return {"target": {"part": "pathology"}, "finetune": None, **with_part_names(settings)}

@@ -27,11 +27,11 @@ _MODEL_KEYS = ("name", "view", "classifier", "fit")
 
 def resolved(config: DictConfig, schema: type | None = None) -> dict[str, Any]:
     """Without Hydra's own node. A key that `schema` lacks must be one that another refers to."""
-    own = OmegaConf.masked_copy(config, [str(key) for key in config if key != "hydra"])
-    raw = OmegaConf.to_yaml(own)
+    ours = OmegaConf.masked_copy(config, [str(key) for key in config if key != "hydra"])
+    raw = OmegaConf.to_yaml(ours)
     with plain_errors():
         plain: dict[str, Any] = {}
-        for key in map(str, own):
+        for key in map(str, ours):
             value = config[key]
             is_node = OmegaConf.is_config(value)
             plain[key] = (
@@ -49,6 +49,7 @@ def resolved(config: DictConfig, schema: type | None = None) -> dict[str, Any]:
 
 
 def unknown_key(key: str, config: dict[str, Any]) -> UserError:
+    """The error for a mistyped setting, with the closest keys of `config` as a hint."""
     known = [name for name in flatten(config) if not name.endswith("_target_") and name != key]
     last_parts = [name for name in known if name.split(".")[-1] == key.split(".")[-1]]
     close = last_parts or difflib.get_close_matches(key, known, n=3, cutoff=0.75)
@@ -99,6 +100,7 @@ def compose_config(
 
 @contextmanager
 def plain_errors() -> Iterator[None]:
+    """Turns Hydra's and OmegaConf's errors into a `UserError`."""
     try:
         yield
     except MissingConfigException as error:

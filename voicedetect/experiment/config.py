@@ -7,7 +7,7 @@ for their interpolations.
 
 import inspect
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, is_dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
@@ -21,7 +21,7 @@ from voicedetect.components.registry import is_imported, trust
 from voicedetect.components.settings import with_part_names
 from voicedetect.corpora.base import Reader
 from voicedetect.errors import require, require_between
-from voicedetect.experiment.compose import literal, plain_errors, resolved
+from voicedetect.experiment.compose import literal, plain_errors, resolved, unknown_key
 from voicedetect.protocol.study import Protocol
 from voicedetect.protocol.weights import WEIGHTINGS
 from voicedetect.storage.cache import DEFAULT_LIMIT_GB, Cache
@@ -29,6 +29,8 @@ from voicedetect.storage.cache import DEFAULT_LIMIT_GB, Cache
 
 @dataclass
 class AudioConfig:
+    """The `audio.*` settings."""
+
     trim: bool = True
     normalize: bool = True
     bandwidth_hz: int | None = None
@@ -45,6 +47,8 @@ class AudioConfig:
 
 @dataclass
 class ThresholdConfig:
+    """The `threshold.*` settings: the rate that the decision threshold should reach."""
+
     sensitivity: float | None = None
     specificity: float | None = None
 
@@ -87,6 +91,10 @@ class Config:
         kinds = {f.name: f.type for f in fields(cls) if f.name in settings}
         typed = {key: settings[key] for key, kind in kinds.items() if kind is not Any}
         typed |= {key: literal(value) for key, value in typed.items() if isinstance(value, str)}
+        for group, kind in kinds.items():
+            known = [f.name for f in fields(kind)] if is_dataclass(kind) else []
+            for key in section(typed[group], group).keys() - known if known else ():
+                raise unknown_key(f"{group}.{key}", {group: dict.fromkeys(known)})
         with plain_errors():
             config: Any = OmegaConf.to_object(OmegaConf.merge(cls, typed))
         vars(config).update({key: settings[key] for key in kinds.keys() - typed.keys()})

@@ -40,16 +40,16 @@ def compose_keywords(
     """Composes the config `name` of `conf/`, with these data and settings."""
     values = {key.lstrip("+"): value for key, value in settings.items()}
     groups = {k: values.pop(k) for k in _GROUPS if isinstance(values.get(k, 0), str | None)}
-    own = _own_parts(values, groups)
+    nodes = _users_classes(values, groups)
     if isinstance(data, Mapping):
-        groups["data"], own["data.corpora"] = (
+        groups["data"], nodes["data.corpora"] = (
             "several",
             {name: _corpus(one) for name, one in data.items()},
         )
     if data is not None:
         groups.setdefault("data", "manifest")
     if isinstance(data, str | os.PathLike):
-        own["data.path"] = compose.literal(os.fspath(data))
+        nodes["data.path"] = compose.literal(os.fspath(data))
     chosen = [f"{group}={compose.quoted(option)}" for group, option in groups.items() if option]
     chosen += [f"~{group}" for group in OPTIONAL_GROUPS if not groups.get(group, True)]
     config = compose.compose_config(name, chosen, [Path(config_dir)] if config_dir else [])
@@ -63,7 +63,7 @@ def compose_keywords(
     )
     OmegaConf.set_struct(config, False)
     with compose.plain_errors():
-        for key, value in own.items():
+        for key, value in nodes.items():
             OmegaConf.update(config, key, value, merge=False)
         for key, value in values.items():
             OmegaConf.update(config, key, _plain(key, value), merge=True)
@@ -76,15 +76,15 @@ def compose_keywords(
         plain["data"] = _as_config(describe(data))
         return schema.of(plain, data)
     require(
-        data is None or own.keys() & {"data.path", "data.corpora"},
+        data is None or nodes.keys() & {"data.path", "data.corpora"},
         "Give the data as a path, a DataFrame or a Reader.",
     )
     return schema.of(plain)
 
 
-def _own_parts(values: dict[str, Any], groups: dict[str, Any]) -> dict[str, Any]:
+def _users_classes(values: dict[str, Any], groups: dict[str, Any]) -> dict[str, Any]:
     """Takes classes and objects out of `values`, and chooses the YAML files that stand in."""
-    own: dict[str, Any] = {}
+    nodes: dict[str, Any] = {}
     if (feature := values.pop("feature", None)) is not None:
         kind = feature if isinstance(feature, type) else type(feature)
         require(issubclass(kind, FrontEnd), "feature must be a name, a FrontEnd or its class.")
@@ -94,18 +94,21 @@ def _own_parts(values: dict[str, Any], groups: dict[str, Any]) -> dict[str, Any]
             f"{kind.__name__} is built anew for each fit, so this object's weights would be lost. "
             "Pass the class, and let its constructor load any weights.",
         )
-        own["feature"] = {"name": kind.__name__.lower(), **_as_config(spec.without("bandwidth_hz"))}
+        nodes["feature"] = {
+            "name": kind.__name__.lower(),
+            **_as_config(spec.without("bandwidth_hz")),
+        }
         if not groups.get("model") and "model" not in values and not groups.get("experiment"):
             groups["model"] = "logreg"
     if (model := values.pop("model", None)) is not None:
         if not (isinstance(model, type) and issubclass(model, Classifier)):
             raise UserError("model must be a name, or a subclass of Classifier or Estimator.")
         groups["model"] = "svm" if issubclass(model, Estimator) else "dnn"
-        own |= {
+        nodes |= {
             "model.name": model.__name__.lower(),
             "model.classifier": {"_target_": path_of(model)},
         }
-    return own
+    return nodes
 
 
 def _corpus(data: Any) -> dict[str, Any]:

@@ -41,6 +41,8 @@ _LADDERS: list[dict[str, Effect]] = [
 
 @dataclass(frozen=True)
 class Trial:
+    """What one degradation did to the decisions for held-out training speakers."""
+
     degradation: str
     changed: float  # the share of decisions
     copies: list[SignalStats]  # empty unless the model is robust to it
@@ -65,6 +67,7 @@ def set_limits(
 
 
 def try_degradations(fitter: Fitter, system: System, training: pd.DataFrame) -> list[Trial]:
+    """Fits on some training speakers, and scores the others with and without each degradation."""
     held_out = _held_out(training, system.study.target)
     if len(held_out) < _FEWEST:
         return []

@@ -37,6 +37,8 @@ _OBSERVERS = (
 
 @dataclass(frozen=True)
 class TrainerOptions:
+    """The user's settings, callbacks and loggers for Lightning's Trainer, checked."""
+
     settings: dict[str, Any]
     callback_configs: dict[str, dict[str, Any]] = field(default_factory=dict)  # by name
     # From Python. Each fit gets these very objects; those that declare a state, as they came.

@@ -35,7 +35,7 @@ def read_tuning(config: TrainConfig) -> tuple[dict[str, list[Any]], list[dict[st
     require(
         count <= MOST_CANDIDATES, f"tune has {count} candidates. The limit is {MOST_CANDIDATES}."
     )
-    return axes, [dict(zip(axes, own, strict=True)) for own in product(*axes.values()) if axes]
+    return axes, [dict(zip(axes, point, strict=True)) for point in product(*axes.values()) if axes]
 
 
 def choose(

@@ -96,7 +96,7 @@ class Workspace:
         if math.isinf(study.target.scale[1]):
             log.info(
                 "target.scale is not set, so the intervals of the highest ratings have no upper "
-                "end. Set it as in 'target.scale=[0,100]'."
+                "end.\nSet it as in 'target.scale=[0,100]'."
             )
         if why := weigh(study.table, study.target, config.weighting).obstacle:
             log.warning("weighting=age_sex only balances the classes here: %s.", why)

@@ -32,6 +32,8 @@ class Classifier(Component, nn.Module):
 
 @dataclass(frozen=True)
 class TrainingSet:
+    """What an `Estimator` is fitted on, with a row for each example."""
+
     inputs: np.ndarray  # (examples, values), standardised
     labels: np.ndarray
     speakers: np.ndarray  # for inner cross-validation

@@ -38,6 +38,8 @@ def with_penalty(model: Any, C: float) -> Any:
 
 
 class Linear(Estimator):
+    """An estimator whose output is a weighted sum of an example's values."""
+
     fitted: tuple[str, ...] = ("weights", "bias")
     weights: Tensor
     bias: Tensor
@@ -79,8 +81,8 @@ class LogisticRegression(Linear):
             return linear_model.LogisticRegression(max_iter=2000, warm_start=True)
 
         def fitted(model: Any, C: float, rows: Any) -> Any:
-            own = None if data.weights is None else data.weights[rows]
-            return with_penalty(model, C).fit(inputs[rows], labels[rows], own)
+            weights = None if data.weights is None else data.weights[rows]
+            return with_penalty(model, C).fit(inputs[rows], labels[rows], weights)
 
         inputs, labels = data.inputs.astype(np.float64), data.labels
         candidates = sorted(self.C)

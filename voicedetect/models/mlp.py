@@ -12,6 +12,8 @@ from voicedetect.models.base import Classifier
 
 
 class MLP(Classifier):
+    """The scattering paper's perceptron, with one layer of `hidden` units."""
+
     def __init__(self, shape: Sequence[int], hidden: int = 256, outputs: int = 1) -> None:
         super().__init__(shape)
         require_count("model.classifier.hidden", hidden)

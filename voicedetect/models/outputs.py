@@ -21,6 +21,7 @@ _SUREST = 30.0  # log-odds; a forest's may be infinite
 
 
 def build_classifier(spec: Spec, shape: Sequence[int], target: Target) -> Classifier:
+    """Builds a classifier for examples of `shape`, with as many outputs as the target needs."""
     kind = find(spec.part, Classifier)
     takes, is_estimator = inspect.signature(kind.__init__).parameters, issubclass(kind, Estimator)
     is_regression, offered = target.kind == "regression", dict[str, Any]()

@@ -7,6 +7,8 @@ import numpy as np
 
 
 class RidgeFit(NamedTuple):
+    """A ridge regression's weights, and its leave-one-speaker-out scores."""
+
     weights: np.ndarray  # with the intercept last
     held_out: np.ndarray
     penalty: float  # the one whose held-out scores are best
@@ -37,8 +39,8 @@ class Ridge:
         """With hat matrix H and residuals r, a speaker's held-out ones are (I - H_ss)^-1 r_s."""
         shrink = self.spectrum / (self.spectrum + penalty)
         residuals = targets - self.basis @ (shrink * projected)
-        for rows, own in self.groups:
-            complement = np.eye(rows.shape[1]) - (own * shrink) @ own.mT
+        for rows, basis in self.groups:
+            complement = np.eye(rows.shape[1]) - (basis * shrink) @ basis.mT
             residuals[rows] = np.linalg.solve(complement, residuals[rows][..., None])[..., 0]
         return residuals
 

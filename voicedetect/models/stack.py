@@ -115,8 +115,8 @@ def _weightings(data: TrainingSet, counts: np.ndarray) -> list[np.ndarray]:
 def _joined(
     scores: list[_Score], targets: np.ndarray, evidence: np.ndarray, numeric: bool
 ) -> tuple[_Score, np.ndarray]:
-    weights, held_out = (np.stack(own, axis=1) for own in zip(*scores, strict=True))
-    bias, shares = _shares(held_out, targets, evidence, numeric)
+    weights, held_out = (np.stack(part, axis=1) for part in zip(*scores, strict=True))
+    bias, shares = combining_weights(held_out, targets, evidence, numeric)
     return _Score(weights @ shares, held_out @ shares).scaled(1, bias), shares
 
 
@@ -128,13 +128,13 @@ def _without_age(
     Even among equally old classes, an old voice is a hoarser one, so older people are flagged more.
     A disorder can also sound like age, so only as much goes as costs nothing on held-out speakers.
     """
-    slope, reach = (evidence * ages @ own.held_out for own in (score, heard))
+    slope, reach = (evidence * ages @ part.held_out for part in (score, heard))
     if slope <= 0 or reach <= 0:
         return score, 0.0
 
     def recalibrated(share: float) -> tuple[_Score, float]:
         less = _Score(*(a - share * slope / reach * b for a, b in zip(score, heard, strict=True)))
-        offset, (gain,) = _shares(less.held_out[:, None], signs, evidence, numeric=False)
+        offset, (gain,) = combining_weights(less.held_out[:, None], signs, evidence, numeric=False)
         less = less.scaled(gain, offset)
         return less, evidence @ np.logaddexp(0, -signs * less.held_out)
 
@@ -158,7 +158,7 @@ def _standardised(ages: np.ndarray, counts: np.ndarray) -> np.ndarray:
     return np.nan_to_num(centred) / (ages[known].std() or 1)
 
 
-def _shares(
+def combining_weights(
     scores: np.ndarray, targets: np.ndarray, evidence: np.ndarray, numeric: bool
 ) -> tuple[float, np.ndarray]:
     """A negative share would only exploit the slight bias of held-out scores."""

@@ -56,6 +56,8 @@ class _Trees(Estimator):
 
 
 class RandomForest(_Trees):
+    """scikit-learn's random forest of that many `trees`, stored as tensors."""
+
     def __init__(self, shape: Sequence[int], trees: int = 100, numeric: bool = False) -> None:
         super().__init__(shape, trees, numeric)
 
@@ -75,6 +77,8 @@ class RandomForest(_Trees):
 
 
 class AdaBoost(_Trees):
+    """scikit-learn's AdaBoost with that many `trees`, stored as tensors."""
+
     def __init__(self, shape: Sequence[int], trees: int = 50, numeric: bool = False) -> None:
         super().__init__(shape, trees, numeric)
 

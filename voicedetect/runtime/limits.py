@@ -138,10 +138,12 @@ class Limits:
 
         def most(measure: Callable[[SignalStats, int], Any]) -> np.ndarray:
             measured = [np.array([measure(stats, bandwidth_hz) for stats in g]) for g in groups]
-            return np.max([_upper_limit(own, min(speakers, len(own))) for own in measured], axis=0)
+            return np.max(
+                [_upper_limit(group, min(speakers, len(group))) for group in measured], axis=0
+            )
 
         def tail(values: list[list[float]], share: float) -> list[float]:
-            return [float(np.quantile(own, share)) for own in values if own]
+            return [float(np.quantile(group, share)) for group in values if group]
 
         # A stray recording or two show nothing, so each of these is a group's 5% point.
         widths = tail([[f.channel.bandwidth_hz for f in g] for g in groups], 0.05)

@@ -25,6 +25,7 @@ _EXPECTED_WARNINGS = (
 
 
 def ignore_expected_warnings() -> None:
+    """Hides Lightning's warnings about choices that we made on purpose."""
     warnings.filterwarnings("ignore", category=PossibleUserWarning)
     for message in _EXPECTED_WARNINGS:
         warnings.filterwarnings("ignore", message)

@@ -19,6 +19,8 @@ from voicedetect.training.features import Batch, Clip, ExampleMemory, Extractor
 
 
 class Recordings(Dataset):
+    """Gives a `Batch` of whole recordings, and decodes only those whose features are not cached."""
+
     def __init__(self, clips: Sequence[Clip], extractor: Extractor) -> None:
         self.clips, self.extractor = clips, extractor
 

@@ -11,6 +11,8 @@ from voicedetect.training.whole_set import WholeSet, WholeSetFit
 
 
 class EstimatorFit(WholeSetFit):
+    """Gives all training examples to an `Estimator`, such as an SVM, in one training step."""
+
     uses_gradients = False
 
     def configure_optimizers(self) -> list[Any]:

@@ -129,7 +129,7 @@ class _Flattened(nn.Module):
         products = sum((chunk.T @ chunk).double() for chunk in inputs.split(_ROWS))
         variances, axes = torch.linalg.eigh(products / len(inputs))
         gains = (1 + variances).rsqrt()
-        self.there, self.back = ((axes * own @ axes.T).to(inputs) for own in (gains, 1 / gains))
+        self.there, self.back = ((axes * scale @ axes.T).to(inputs) for scale in (gains, 1 / gains))
 
     def forward(self, free: Tensor) -> Tensor:
         return free @ self.there
@@ -140,6 +140,7 @@ class _Flattened(nn.Module):
 
 @contextmanager
 def preconditioned(layer: nn.Linear, inputs: Tensor) -> Iterator[None]:
+    """Within it, the layer's weights have coordinates in which L-BFGS needs fewer steps."""
     parametrize.register_parametrization(layer, "weight", _Flattened(inputs.flatten(1)))
     try:
         yield

@@ -81,9 +81,9 @@ class Minibatch(Fit):
 
         def examples() -> Iterator[Tensor]:
             for batch in progress(data.each_training_clip(), "features", "batches"):
-                own = self.extractor(batch.to(self.device))
-                counts.update(zip(batch.rows, map(len, own), strict=True))
-                yield from own
+                by_clip = self.extractor(batch.to(self.device))
+                counts.update(zip(batch.rows, map(len, by_clip), strict=True))
+                yield from by_clip
 
         self.network.frontend.eval()
         with torch.no_grad():

@@ -77,6 +77,8 @@ class Setup:
 
 @dataclass(frozen=True)
 class FitLog:
+    """How a fit went, and where it ran."""
+
     curve: pd.DataFrame  # a row per epoch, or per evaluation of L-BFGS
     outcome: dict[str, Any]
     device: torch.device
@@ -84,6 +86,7 @@ class FitLog:
 
 
 def run_fit(fit: Fit, data: VoiceDataModule, setup: Setup) -> FitLog:
+    """Fits the network that `fit` is attached to, in place, under a Lightning Trainer."""
     decided = fit.trainer_settings() | ({} if fit.uses_gradients else setup.one_device())
     decided["reload_dataloaders_every_n_epochs"] = int(bool(data.augmentation or data.crop_s))
     callbacks = [c for c in setup.callbacks if takes_part(c, fit)]

@@ -15,6 +15,8 @@ _STANDARDISE_ROWS = 4096
 
 @dataclass
 class WholeSet:
+    """All training examples as tensors on the device. See `TrainingSet` for the fields."""
+
     inputs: Tensor  # standardised
     truth: Tensor
     speakers: np.ndarray
