@@ -1,4 +1,4 @@
-# One MP3-compressed copy of each training recording, for detectors that will hear such audio.
+# One MP3-compressed copy of each training recording, for detectors that will score such audio.
 name: mp3
 copies: 1
 probability: 1.0

@@ -77,16 +77,16 @@ def _show_confounds(study: Study) -> None:
         value = target.measure_resamples(scored, np.ones((1, len(scored))))[metric.name][0]
         rows.append(
             {
-                "Fact": name,
+                "Variable": name,
                 metric.spoken.capitalize(): metric.text(value),
                 "95% interval": f"{metric.text(low)} to {metric.text(high)}",
                 "": "a confound: it is above chance" if low > target.chance else "",
             }
         )
     unit = ", in %," if metric.factor > 1 else ""
-    print(f"\nWhat each fact scores alone{unit} on the cohort ({study.cohort}):")
+    print(f"\nWhat each variable scores alone{unit} on the cohort ({study.cohort}):")
     print(table_text(pd.DataFrame(rows)))
-    _say(*wording.uncontrolled([row["Fact"] for row in rows]))
+    _say(*wording.uncontrolled([row["Variable"] for row in rows]))
 
 
 def _say(*paragraphs: str) -> None:

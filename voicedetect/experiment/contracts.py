@@ -1,4 +1,4 @@
-"""The checks that our own parts pass, for users' parts too."""
+"""The checks that our own components pass, for users' classes too."""
 
 import copy
 import inspect
@@ -164,9 +164,9 @@ def _reloaded(part: Any, base: type) -> Any:
     file = io.BytesIO()
     torch.save(part.state_dict(), file)
     file.seek(0)
-    twin = describe(part).build(base)
-    twin.load_state_dict(torch.load(file, weights_only=True))
-    return twin.eval()
+    rebuilt = describe(part).build(base)
+    rebuilt.load_state_dict(torch.load(file, weights_only=True))
+    return rebuilt.eval()
 
 
 def _alike(first: Sequence[Tensor], second: Sequence[Tensor]) -> bool:

@@ -58,9 +58,9 @@ def log_system(
         }
     numbers |= {"cv/folds": len(result.folds), "objective": objective}
     for control in [] if result.is_control else summary.results.controls:
-        fact, headline = control.name.removeprefix(CONTROL_PREFIX), summary.target.headline
+        variable, headline = control.name.removeprefix(CONTROL_PREFIX), summary.target.headline
         for end in ENDS:
-            numbers[f"control/{fact}/{headline}{end}"] = rows[headline + end][control.name]
+            numbers[f"control/{variable}/{headline}{end}"] = rows[headline + end][control.name]
     with wandb.run(out, agent, **identity) as logger:
         _log_charts(logger.experiment, summary, result)
         defined = {k: float(v) for k, v in numbers.items() if v is not None and not math.isnan(v)}

@@ -121,7 +121,7 @@ class Job:
 
     def _figure(self, metrics: dict[str, Any]) -> str:
         target = self.system.study.target
-        metric = target.metric(target.metrics[0])
+        metric = target.metric(target.headline)
         return f"{metric.spoken} {metric.text(metrics[metric.name], '%')}"
 
     def _pending(self) -> list[int | None]:

@@ -74,8 +74,8 @@ def try_degradations(fitter: Fitter, system: System, training: pd.DataFrame) -> 
     setup, store, trials = fitter.new_setup(), AudioStore(fitter.cache), list[Trial]()
     dealt = training.assign(fold=(~training["speaker"].isin(held_out["speaker"])).astype(int))
     with stage("fitting for the robustness test"):
-        twin = fitter.fit(system, dealt, 0, setup).detector
-    clean = fitter.score(twin, held_out, setup)["prediction"]
+        detector = fitter.fit(system, dealt, 0, setup).detector
+    clean = fitter.score(detector, held_out, setup)["prediction"]
     if clean.nunique() == 1:  # one answer for everyone is robust to anything
         return []
 
@@ -83,8 +83,8 @@ def try_degradations(fitter: Fitter, system: System, training: pd.DataFrame) -> 
         """On more and more speakers, while the outcome is in doubt."""
         changes: list[bool] = []
         for start in range(0, len(held_out), _AT_ONCE):
-            degraded = fitter.score(twin, held_out[start : start + _AT_ONCE], setup, effect)
-            changes += list(twin.target.differ(clean[degraded.index], degraded["prediction"]))
+            degraded = fitter.score(detector, held_out[start : start + _AT_ONCE], setup, effect)
+            changes += list(detector.target.differ(clean[degraded.index], degraded["prediction"]))
             low, high = wilson(changed := float(np.mean(changes)), len(changes))
             if not low < _MOST_CHANGED < high:
                 break

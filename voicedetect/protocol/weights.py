@@ -54,11 +54,11 @@ def adjustment(table: pd.DataFrame, given: Sequence[str] = ("sex",)) -> Adjustme
     shares = _share_of_speaker(known)
     ages = SplineTransformer(_KNOTS).fit_transform(known[["age"]].to_numpy())
     dummies = [pd.get_dummies(known[name], dtype=float) for name in given]
-    facts = np.column_stack([np.nan_to_num(ages), *dummies])
+    variables = np.column_stack([np.nan_to_num(ages), *dummies])
     model = LogisticRegression(max_iter=1000)
     # A slight penalty; from version 1.10, scikit-learn takes its inverse.
     model.set_params(**({"alpha": 0.1} if "alpha" in model.get_params() else {"C": 10}))
-    inverse = 1 / model.fit(facts, codes, shares).predict_proba(facts)
+    inverse = 1 / model.fit(variables, codes, shares).predict_proba(variables)
     overlap = shares * inverse[np.arange(len(codes)), codes] / inverse.sum(1)
     if not _overlaps(known, codes, overlap):
         return Adjustment(None, LITTLE_OVERLAP)

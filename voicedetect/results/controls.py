@@ -1,4 +1,4 @@
-"""What one fact about a recording scores by itself, with no voice, on the same folds."""
+"""What one variable, such as age, scores by itself, with no voice, on the same folds."""
 
 from collections.abc import Sequence
 from functools import lru_cache
@@ -23,12 +23,12 @@ def control_predictions(table: pd.DataFrame, target: Target, folds: Sequence[int
     """A row per control and recording in `folds`, each fitted on the rest of the table."""
     unused = set(target.detail_columns) - set(target.score_columns)
     columns = ["control", *(name for name in answer_columns(target) if name not in unused)]
-    parts, facts = [], _known_facts(table, target)
+    parts, variables = [], _known_variables(table, target)
     for fold in folds:
         tested = (table["fold"] == fold).to_numpy()
         inner = assign_folds(table[~tested], _INNER_FOLDS, seed=0).to_numpy()
-        for name, fact in facts.items():
-            values, scores = _standardised(fact, ~tested), []
+        for name, variable in variables.items():
+            values, scores = _standardised(variable, ~tested), []
             for single, rows in target.split(table[~tested]):
                 scores.append(_scores(values[~tested], rows, inner, single, values[tested]))
             parts.append(
@@ -54,11 +54,11 @@ def cross_validated_controls(
     )
 
 
-def _known_facts(table: pd.DataFrame, target: Target) -> dict[str, np.ndarray]:
-    """(recordings, values) for each fact that varies, and is known for most recordings."""
+def _known_variables(table: pd.DataFrame, target: Target) -> dict[str, np.ndarray]:
+    """(recordings, values) for each variable that varies, and is known for most recordings."""
     dates = pd.to_datetime(table["date"], format="%Y-%m-%d", errors="coerce")
     sites = pd.get_dummies(table["site"], dtype=float).mask(table["site"] == "", axis=0)
-    facts = {
+    variables = {
         "age": table["age"],
         "sex": table["sex"].map({"female": 0.0, "other": 0.5, "male": 1.0}),
         "duration": table["duration"],
@@ -67,7 +67,7 @@ def _known_facts(table: pd.DataFrame, target: Target) -> dict[str, np.ndarray]:
         "channel": _channel(table),
         "site": sites,
     }
-    frames = {name: pd.DataFrame(fact) for name, fact in facts.items()}
+    frames = {name: pd.DataFrame(variable) for name, variable in variables.items()}
     varying = {name: frame.loc[:, frame.nunique() > 1] for name, frame in frames.items()}
     predicted = {str(single.column).lower() for single in target.singles}
     known = {
@@ -82,23 +82,23 @@ def _known_facts(table: pd.DataFrame, target: Target) -> dict[str, np.ndarray]:
 def _channel(table: pd.DataFrame) -> pd.DataFrame:
     """Format, rate, real bandwidth and noise floor."""
     measured = [
-        [facts.kbps, channel.bandwidth_hz, *channel.noise_db(FULL_BAND_HZ), min(channel.floors_db)]
-        for facts in table["stats"]
-        for channel in [facts.channel]
+        [stats.kbps, channel.bandwidth_hz, *channel.noise_db(FULL_BAND_HZ), min(channel.floors_db)]
+        for stats in table["stats"]
+        for channel in [stats.channel]
     ]
     formats = [
-        f"{facts.codec}{PurePath(path).suffix.partition('#')[0].lower()}"
-        for facts, path in zip(table["stats"], table["path"], strict=True)
+        f"{stats.codec}{PurePath(path).suffix.partition('#')[0].lower()}"
+        for stats, path in zip(table["stats"], table["path"], strict=True)
     ]
     columns = [table["rate"].to_numpy(), measured, pd.get_dummies(formats, dtype=float)]
     return pd.DataFrame(np.column_stack(columns))
 
 
-def _standardised(fact: np.ndarray, training: np.ndarray) -> np.ndarray:
+def _standardised(variable: np.ndarray, training: np.ndarray) -> np.ndarray:
     """z-scores, in which an unknown value is the training mean."""
-    known = pd.DataFrame(fact[training])
+    known = pd.DataFrame(variable[training])
     spread = known.std(ddof=0).replace(0, 1)
-    return np.nan_to_num((fact - known.mean().to_numpy()) / spread.to_numpy())
+    return np.nan_to_num((variable - known.mean().to_numpy()) / spread.to_numpy())
 
 
 def _scores(

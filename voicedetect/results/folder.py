@@ -38,7 +38,7 @@ class SystemResult:
 
     @property
     def is_control(self) -> bool:
-        """Whether this is a control, which uses one fact and no voice."""
+        """Whether this is a control, which uses one variable and no voice."""
         return self.name.startswith(CONTROL_PREFIX)
 
     @property

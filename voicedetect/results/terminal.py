@@ -80,7 +80,7 @@ def _study_text(each: list[Summary]) -> str:
         *wording.describe_left_out(study["left_out"] if first.target.column else {}),
         *wording.describe_raters(study),
         f"Mean±SD over folds, {tables.units(first.target, first.target.shown)}. "
-        "A control uses one fact and no voice.",
+        "A control uses one variable and no voice.",
     )
     parts = [heading, _ranking_text(each)]
     if len(adjusted := tables.adjusted_table(first)):

@@ -87,17 +87,19 @@ def cautions(summary: Summary) -> list[str]:
     unbeaten = summary.comparisons[summary.comparisons["verdict"] != AHEAD]
     higher = unbeaten["difference"] > 0
     for tests, how in ((unbeaten[~higher], "beat"), (unbeaten[higher], "clearly beat")):
-        facts = defaultdict(list)  # by the systems that fall short of them
+        variables = defaultdict(list)  # by the systems that fall short of them
         for control in summary.results.controls:
             if len(short := tests.loc[tests["against"] == control.name, "system"]):
                 score = target.metric(target.headline).text(control.mean(target.headline), "%")
                 subject = f"{_who(short, titles)} {'does' if len(short) == 1 else 'do'}"
                 score = "the same answer for all" if score == UNDEFINED else score
-                facts[subject].append(
+                variables[subject].append(
                     f"{control.name.removeprefix(CONTROL_PREFIX)} alone ({score})"
                 )
-        if facts:
-            clauses = [f"{subject} not {how} {_either(alone)}" for subject, alone in facts.items()]
+        if variables:
+            clauses = [
+                f"{subject} not {how} {_either(alone)}" for subject, alone in variables.items()
+            ]
             lines.append("; ".join(clauses) + ".")
     lines = list(filter(None, lines))
     controlled = [control.name.removeprefix(CONTROL_PREFIX) for control in summary.results.controls]
@@ -149,9 +151,10 @@ def _confounds(summary: Summary) -> list[str]:
     headline, rows = summary.target.headline, summary.ranking.set_index("system")
     chance, text = summary.target.chance, summary.target.metric(headline).text
     return [
-        f"the {fact} alone ({text(rows[headline][name], '%')})"
-        for fact in ("channel", "site")
-        if (name := CONTROL_PREFIX + fact) in rows.index and rows[f"{headline}_low"][name] > chance
+        f"the {variable} alone ({text(rows[headline][name], '%')})"
+        for variable in ("channel", "site")
+        if (name := CONTROL_PREFIX + variable) in rows.index
+        and rows[f"{headline}_low"][name] > chance
     ]
 
 
@@ -179,7 +182,7 @@ def _refusals(systems: list[SystemResult]) -> list[str]:
 
 def uncontrolled(controlled: list[str]) -> list[str]:
     """Returns a sentence on the usual controls that are absent, if there are any."""
-    absent = [fact for fact in ("age", "sex", "date") if fact not in controlled]
+    absent = [variable for variable in ("age", "sex", "date") if variable not in controlled]
     reason = "the values are mostly unknown, or the same for all speakers"
     return [f"There is no control for {' or '.join(absent)}: {reason}."] if absent else []
 

@@ -296,7 +296,7 @@ def test_an_argument_that_cannot_be_stored_is_named():
 
 @pytest.mark.slow
 def test_the_example(tmp_path):
-    command = [sys.executable, ROOT / "examples/own_parts.py"]
+    command = [sys.executable, ROOT / "examples/extend.py"]
     done = subprocess.run(command, capture_output=True, text=True, cwd=tmp_path)
     assert done.returncode == 0, done.stderr
     assert all(text in done.stdout for text in ("roughness + perceptron", "log_energy", "'ok'"))
