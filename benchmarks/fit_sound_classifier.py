@@ -139,7 +139,7 @@ def refused(detector: Detector, tested: pd.DataFrame) -> list[bool]:
     (model,) = detector.models.values()
     measured = (SignalStats.measure(trimmed(decode(Path(path)).samples)) for path in tested["path"])
     return [
-        model.rejection(replace(stats, voice=row.voice, speech=row.speech)) is not None
+        model.refusal(replace(stats, voice=row.voice, speech=row.speech)) is not None
         for stats, row in zip(measured, tested.itertuples(), strict=True)
     ]
 

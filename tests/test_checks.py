@@ -136,7 +136,7 @@ def test_few_training_recordings_make_wide_limits(count):
     paths = Demo(speakers=100).read(Cache()).table["path"]
     measured = [SignalStats.measure(trimmed(samples_of(path))) for path in paths]
     limits = Limits.around(measured[:count], count, 8000)
-    assert sum(limits.rejection(own, 8000) is not None for own in measured[40:]) <= 3
+    assert sum(limits.refusal(own, 8000) is not None for own in measured[40:]) <= 3
 
 
 @pytest.mark.slow
@@ -211,7 +211,7 @@ def test_everyday_mishaps_get_their_reason(sentences, tmp_path, change, reason):
     (limits, sounds), file, given = sentences, tmp_path / "changed.wav", []
     for sound in sounds:
         file.write_bytes((HARMFUL | HARMLESS)[change](sound, np.random.default_rng(0)))
-        refusal = limits.rejection(SignalStats.measure(trimmed(samples_of(file))), 8000)
+        refusal = limits.refusal(SignalStats.measure(trimmed(samples_of(file))), 8000)
         given.append(refusal.code if refusal else "ok")
     assert given.count(reason) >= 9, given
 
@@ -221,7 +221,7 @@ def test_noise_under_a_held_vowel_is_not_taken_for_breath(shared):
     limits = Limits.around([*map(SignalStats.measure, vowels[:150])], 150, 8000)
     noisy = [with_noise(x, 20, np.random.default_rng(0)) for x in vowels[150:]]
     clean, refused = (
-        np.mean([limits.rejection(SignalStats.measure(x), 8000) is not None for x in group])
+        np.mean([limits.refusal(SignalStats.measure(x), 8000) is not None for x in group])
         for group in (vowels[150:], noisy)
     )
     assert clean < 0.1 < 0.7 < refused
@@ -261,7 +261,7 @@ def test_an_aphonic_voice_is_not_taken_for_a_noisy_room(shared):
     visits = [v for v in rows["AufnahmeID"] if (shared / f"svd/{v}/vowels").is_dir()]
     aphonic = [own for own in measured(visits) if own.channel.aperiodic_db > -4]
     assert aphonic
-    assert not any("too_noisy" in (limits.rejection(stats, 8000) or ()) for stats in aphonic)
+    assert not any("too_noisy" in (limits.refusal(stats, 8000) or ()) for stats in aphonic)
 
 
 @pytest.mark.parametrize("stray", ["breath", "beep", "louder room"])

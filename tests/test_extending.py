@@ -3,6 +3,7 @@ import io
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import own_parts
 import pandas as pd
@@ -12,6 +13,7 @@ from helpers import DEVICE_GAP, ROOT, predictions_in, systems_in
 from torch import nn
 
 import voicedetect as vd
+from voicedetect.components.code import code_digest
 from voicedetect.errors import UserError
 from voicedetect.frontends.base import FrontEnd
 from voicedetect.models.base import Classifier
@@ -134,37 +136,77 @@ def test_no_fold_inherits_weights_through_a_wrapped_module():
 
 
 LEVEL = """
-import level_settings
+import torch
+import level_helper
 from voicedetect.frontends.base import FrontEnd
 
+POWER, calls = 1, 0
+
 class Level(FrontEnd):
-    channels, frame_rate = 1, 100.0
+    channels, frame_rate = 2, 100.0
 
     def transform(self, waveforms):
-        power = level_settings.SETTINGS.power
-        return [w.unfold(0, 400, 160).abs().pow(power).mean(1).log1p()[None] for w in waveforms]
+        global calls
+        calls += 1
+        frames = [w.unfold(0, 400, 160).abs() for w in waveforms]
+        return [torch.stack([1e6 * f.amax(1), level_helper.level(f.pow(POWER))]) for f in frames]
+"""
+HELPER = """
+SETTINGS = {"floor": 0.001}
+
+def level(frames):
+    return frames.clamp(min=SETTINGS["floor"]).mean(1)
 """
 
 
-def test_no_edit_of_a_front_end_gets_stale_features(tmp_path, monkeypatch):
-    def scores():
-        settings = {"data.speakers": 8, "folds": 2, "fold": 0, "cache_dir": tmp_path / "cache"}
-        results = vd.cross_validate(feature=module.Level, model="svm", settings=settings)
-        return results.predictions["score"].tolist(), len(list(tmp_path.glob("cache/feat*/*/")))
-
-    helper = "import types\nSETTINGS = types.SimpleNamespace(power=1)"
-    (tmp_path / "level_settings.py").write_text(helper)
+@pytest.fixture
+def level(tmp_path, monkeypatch):
+    """A user's front end, whose first channel is far larger than its second."""
+    (tmp_path / "level_helper.py").write_text(HELPER)
     (tmp_path / "level.py").write_text(LEVEL)
     monkeypatch.syspath_prepend(tmp_path)
-    module = importlib.import_module("level")
-    first, again = scores(), scores()
-    module.level_settings.SETTINGS.power = 2  # an object in another module
-    second = scores()
-    (tmp_path / "level.py").write_text(LEVEL.replace("log1p()", "sqrt()"))
+    yield importlib.import_module("level")
+    del sys.modules["level"], sys.modules["level_helper"]
+
+
+def edit(module, old, new):
+    Path(module.__file__).write_text(Path(module.__file__).read_text().replace(old, new))
     importlib.reload(module)
-    third = scores()
-    assert first == again and first[0] != second[0] != third[0]
-    assert [folders for _, folders in (first, second, third)] == [1, 2, 3]
+
+
+def test_no_edit_of_a_front_end_gets_stale_features(level, tmp_path):
+    def scores():
+        settings = {"data.speakers": 8, "folds": 2, "fold": 0, "cache_dir": tmp_path / "cache"}
+        results = vd.cross_validate(feature=level.Level, model="svm", settings=settings)
+        return tuple(results.predictions["score"])
+
+    seen = [scores(), scores()]
+    level.level_helper.SETTINGS["floor"] = 0.05
+    seen.append(scores())
+    level.POWER = 1.001
+    seen.append(scores())
+    edit(level.level_helper, "mean(1)", "median(1).values")
+    seen.append(scores())
+    edit(level, "amax(1)", "std(1)")
+    seen.append(scores())
+    assert seen[0] == seen[1] and len(set(seen)) == len(list(tmp_path.glob("cache/feat*/*/"))) == 5
+
+
+def test_an_edit_of_a_helper_is_noticed_by_its_source(level):
+    """This is all that there is to go by for a classifier, or a front end with parameters."""
+    before = code_digest(level.Level)
+    assert code_digest(importlib.reload(level).Level) == before
+    edit(level.level_helper, "mean(1)", "sum(1) / 400")
+    assert code_digest(importlib.reload(level).Level) != before
+
+
+def test_a_checkpoint_refuses_a_front_end_that_gives_other_features(level, voices, tmp_path):
+    vd.fit(voices[:12], feature=level.Level, model="svm").save(file := tmp_path / "model.ckpt")
+    edit(level.level_helper, "mean(1)", "sum(1) / 400")
+    assert vd.Detector.load(file).predict(voices["path"][0])[0].score is not None
+    edit(level.level_helper, "/ 400", "/ 4")
+    with pytest.raises(UserError, match="Level no longer gives the features"):
+        vd.Detector.load(file)
 
 
 def test_fixed_random_weights_are_cached_by_their_values(tmp_path):

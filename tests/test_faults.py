@@ -90,11 +90,11 @@ def test_predict_gives_no_score_with_dropouts(checkpoint, voices):
 def test_only_training_on_clipped_recordings_admits_them(vowel):
     clipped = replace(SignalStats.measure(vowel), clipping=0.6)
     stored = {name: value for name, value in asdict(Limits(0)).items() if name != "clipping"}
-    assert Limits(**stored).rejection(clipped, 8000).code == "clipped"
-    assert Limits(**stored | {"plateau": 0.3}).rejection(clipped, 8000) is None
+    assert Limits(**stored).refusal(clipped, 8000).code == "clipped"
+    assert Limits(**stored | {"plateau": 0.3}).refusal(clipped, 8000) is None
     trained = Limits.around([clipped] * 8, 8, 8000)
-    assert trained.rejection(clipped, 8000) is None
-    assert Limits(**stored).widened(trained).rejection(clipped, 8000) is None
+    assert trained.refusal(clipped, 8000) is None
+    assert Limits(**stored).widened(trained).refusal(clipped, 8000) is None
 
 
 @pytest.mark.parametrize(

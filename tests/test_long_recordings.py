@@ -53,3 +53,12 @@ def test_a_file_that_memory_cannot_hold_stops_no_other(checkpoint, voices, tmp_p
     monkeypatch.setattr(Scattering, "transform", lambda *_: torch.ones(2) @ torch.ones(3))
     with pytest.raises(RuntimeError):  # a bug is no fault of the file
         detector.predict(short, check=False)
+
+
+def test_calling_a_detector_cuts_chunks_as_predict_does(checkpoint, voices, monkeypatch):
+    monkeypatch.setattr("voicedetect.runtime.model.LONGEST_CHUNK_S", 0.5)
+    detector = vd.Detector.load(checkpoint)
+    analyses = [analysis for _, analysis in detector.explain(voices["path"][:2].to_numpy())]
+    outputs = detector([torch.from_numpy(analysis.waveform) for analysis in analyses])
+    for called, analysis in zip(outputs, analyses, strict=True):
+        np.testing.assert_allclose(called.detach(), analysis.outputs, atol=1e-3)

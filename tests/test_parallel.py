@@ -159,7 +159,7 @@ def test_processes_read_what_threads_do(voices, tmp_path, monkeypatch):
     monkeypatch.setenv("OMP_NUM_THREADS", "2")
     monkeypatch.setattr(workers, "_WORTH_PROCESSES", 2)
     assert read("another") == in_threads
-    assert in_threads[0][-1] == {"problem": "missing"}
+    assert in_threads[0][-1] == {"problem": "missing", "code": "missing"}
     assert os.getpid() not in workers.in_workers(os.getpid, [(), ()], 2)
 
 

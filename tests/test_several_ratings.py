@@ -60,6 +60,7 @@ def test_predict_evaluate_calibrate_and_the_page_take_every_rating(out, rated, r
     rows = pd.read_csv(io.StringIO(printed.out))
     assert rows["depth"].between(rows["depth_low"], rows["depth_high"]).all()
     text = page.read_text(encoding="utf-8")
+    assert all(f"for {name}: correlation" in text for name in ("severity", "depth"))
     assert all(f"From 1 to 2, {name} " in text for name in ("severity", "depth"))
     assert json.loads(run("predict", file, manifest, "--json", "--unchecked").out)[0]["depth"] > 0
 
@@ -84,3 +85,10 @@ def test_each_way_of_fitting_learns_both(rated, model):
 def test_a_name_that_the_results_need_is_refused(rated):
     with pytest.raises(UserError, match="age would name two columns"):
         vd.fit(rated, settings=BOTH | {"target.column": ["severity", "age"]})
+
+
+def test_inspect_shows_each_ratings_controls_and_calls_none_ignored(rated, run, tmp_path):
+    data = write_manifest(tmp_path / "my.csv", rated[:12].assign(remark="x"))
+    printed = run("inspect", *data, "target=rating", "target.column=[severity,depth]").out
+    assert "Ignored columns: 'remark'." in printed
+    assert all(f"scores alone for {name}" in printed for name in ("severity", "depth"))

@@ -334,3 +334,10 @@ def test_evaluate_refuses_a_code_for_no_rating(final, both):
 @pytest.mark.parametrize("names", [["post-op", "pre-therapy"], ["T2", "V1"]])
 def test_names_that_count_from_different_events_give_no_order(names):
     assert places_in_time(["", ""], names) == [None, None]
+
+
+def test_one_tasks_detector_still_knows_its_training_speakers(final, both):
+    single = vd.Detector.load(final).by_task()["/a/"]
+    assert single.card["trained_on"] and not single.card["cross_validated"]
+    tested = vd.evaluate(single, both[both["task"] == "/a/"].drop(columns=["visit", "date"]))
+    assert tested.predictions["speaker"].min() == "synthetic0037"

@@ -1,12 +1,15 @@
 """A detector whose networks run in torch, and its way to and from a checkpoint."""
 
+import copy
 import hashlib
 import os
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -18,15 +21,17 @@ from voicedetect.backend.network import Network
 from voicedetect.components import Spec, describe
 from voicedetect.components.registry import trust
 from voicedetect.components.settings import without_local_paths
-from voicedetect.errors import UserError
+from voicedetect.errors import UserError, require
 from voicedetect.frontends.base import FrontEnd
-from voicedetect.frontends.batching import padded
+from voicedetect.frontends.batching import padded, unpadded
+from voicedetect.frontends.provenance import response
 from voicedetect.models.base import Classifier
 from voicedetect.models.views import View
 from voicedetect.protocol.targets.base import Target
+from voicedetect.runtime.card import without_figures
 from voicedetect.runtime.detector import Detector
 from voicedetect.runtime.limits import Limits
-from voicedetect.runtime.model import TaskModel
+from voicedetect.runtime.model import TaskModel, chunks
 from voicedetect.storage.digests import digest_of
 
 _STAGES: dict[str, type] = {"frontend": FrontEnd, "view": View, "classifier": Classifier}
@@ -54,13 +59,22 @@ class TorchDetector(Detector, nn.Module):
 
         Returns the outputs for each waveform's examples.
         """
-        batch = (waveforms, lengths) if isinstance(waveforms, Tensor) else padded(waveforms)
-        outputs, counts = self.networks[0](*batch)
-        return list(outputs.split(counts.tolist()))
+        whole = unpadded(waveforms, lengths) if isinstance(waveforms, Tensor) else waveforms
+        cut = [chunks(waveform) for waveform in whole]
+        outputs, counts = self.networks[0](*padded([chunk for parts in cut for chunk in parts]))
+        by_chunk = iter(outputs.split(counts.tolist()))
+        return [torch.cat([*islice(by_chunk, len(parts))]) for parts in cut]
 
     def by_task(self) -> dict[str, "TorchDetector"]:
-        """Returns each task's model as a detector of its own."""
-        return {task: TorchDetector([model]) for task, model in self.models.items()}
+        """Returns each task's model as a detector, without the figures that all earned together."""
+        if len(self.models) == 1:
+            return dict.fromkeys(self.models, self)
+        singles = {task: TorchDetector([model]) for task, model in self.models.items()}
+        for single in singles.values():
+            single.seen_audio, single.seen_speakers = [*self.seen_audio], [*self.seen_speakers]
+            single.card = without_figures(copy.deepcopy(self.card))
+            single.card.pop("before_calibration", None)
+        return singles
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes a checkpoint, which is fit to share, and beside it a `.private.json` file."""
@@ -124,6 +138,7 @@ def _stored(model: TaskModel, paths: list[str]) -> dict[str, Any]:
         **private.hide_paths(stages, paths),
         **{key: getattr(model, key) for key in ("task", "rule", "reference")},
         "limits": asdict(model.limits),
+        "response": response(model.network.frontend),
         "state": {name: value.cpu() for name, value in model.network.state_dict().items()},
     }
 
@@ -137,6 +152,12 @@ def _built(
     }
     network = Network(**stages, low_cut_hz=preparation.low_cut_hz)
     network.load_state_dict(stored["state"])
+    trained = stored.get("response")  # formats 1 and 2 have none
+    require(
+        not trained or np.allclose(response(network.frontend), trained, rtol=1e-4, atol=0.02),
+        f"{type(network.frontend).__name__} no longer gives the features that this detector was "
+        "trained on. Restore its code, or train again.",
+    )
     limits = Limits(**stored["limits"] or asdict(Limits.usual(preparation.bandwidth_hz)))
     rest = (stored[key] for key in ("task", "rule", "reference"))
     return TaskModel(target, preparation, network, limits, *rest)

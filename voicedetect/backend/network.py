@@ -68,7 +68,7 @@ class Network(nn.Module):
 
     @torch.no_grad()
     def run(self, chunk: np.ndarray) -> np.ndarray:
-        """`forward` for one waveform, from NumPy to NumPy."""
+        """Takes the steps of `forward` for one waveform, from NumPy to NumPy, without gradients."""
         features, frames = self.eval().frontend(torch.from_numpy(chunk).to(self.device)[None])
         outputs = self.classify(self.examples(features, frames)[0]).double()
         # A tree would give a finite answer even for features that are not.

@@ -70,8 +70,13 @@ def inspect(config: Config) -> int:
 def _show_confounds(study: Study) -> None:
     for fold in study.folds:
         check_training_side(study.table, study.target, fold)
-    target, metric = study.target, study.target.metric(study.target.headline)
-    rows, controls = [], control_predictions(study.table, target, study.folds)
+    controls = control_predictions(study.table, study.target, study.folds)
+    for target, predictions in study.target.split(controls):
+        _show_controls(predictions, target, study.cohort)
+
+
+def _show_controls(controls: pd.DataFrame, target: Target, cohort: str) -> None:
+    rows, metric = [], target.metric(target.headline)
     for name, scored in controls.groupby("control", sort=False):
         low, high = bootstrap(scored.assign(fold=0), target)[metric.name]
         value = target.measure_resamples(scored, np.ones((1, len(scored))))[metric.name][0]
@@ -84,7 +89,8 @@ def _show_confounds(study: Study) -> None:
             }
         )
     unit = ", in %," if metric.factor > 1 else ""
-    print(f"\nWhat each variable scores alone{unit} on the cohort ({study.cohort}):")
+    of = f" for {target.column}" if target.column else ""
+    print(f"\nWhat each variable scores alone{of}{unit} on the cohort ({cohort}):")
     print(table_text(pd.DataFrame(rows)))
     _say(*wording.uncontrolled([row["Variable"] for row in rows]))
 

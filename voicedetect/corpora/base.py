@@ -48,6 +48,7 @@ class Corpus:
     synthetic: bool = False
     notes: list[str] = field(default_factory=list)  # how it was read: to be shown, never stored
     rater_agreement: dict[str, float] = field(default_factory=dict)  # see `raters.agreement`
+    ignored: list[str] = field(default_factory=list)  # columns of the user's table, to be shown
 
 
 class Reader(Component):

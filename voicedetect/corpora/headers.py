@@ -190,6 +190,11 @@ def quoted(names: list[str], most: int = 8) -> str:
     return some_of([repr(name.strip()) for name in names if name.strip()], most)
 
 
+def ignored_note(names: list[str]) -> list[str]:
+    """Returns the line that lists a table's unused columns, if there are any."""
+    return [f"Ignored columns: {quoted(names, 20)}."] if names else []
+
+
 def _named(name: str, header: list[str]) -> list[int]:
     exact = [at for at, cell in enumerate(header) if cell.strip() == name.strip()]
     return exact or [at for at, cell in enumerate(header) if name_key(cell) == name_key(name) != ""]

@@ -25,6 +25,7 @@ from voicedetect.corpora.headers import (
     AGE_UNITS,
     COLUMNS,
     Headers,
+    ignored_note,
     quoted,
     resembling,
     setting,
@@ -106,7 +107,7 @@ class Manifest(Reader):
         dates = [row["date"] for row in rows]
         check_one_person_per_id(sheet, *_sexes_and_ages(sheet, Headers(self.columns)), dates)
         carried = [{k: row[k] for k in ("path", *CARRIED) if k in sheet.columns} for row in rows]
-        return carried, column_notes(sheet, headers) + notes + more
+        return carried, column_notes(sheet, headers) + ignored_note([*sheet.unused]) + notes + more
 
     def _dataframe_as_csv(self) -> IO[bytes] | None:
         if not isinstance(self.path, pd.DataFrame):
@@ -179,7 +180,7 @@ class Manifest(Reader):
         rows, more = self._rows(sheet, folder, ("path", "speaker", *labelled, "task"))
         check_one_person_per_id(sheet, *([row[c] for row in rows] for c in ("sex", "age", "date")))
         notes = column_notes(sheet, headers) + notes + more
-        return Corpus("manifest", None, "", recordings(rows), notes=notes)
+        return Corpus("manifest", None, "", recordings(rows), notes=notes, ignored=[*sheet.unused])
 
     def _rows(
         self, sheet: Sheet, folder: Path, required: tuple[str, ...]

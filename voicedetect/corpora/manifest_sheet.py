@@ -110,14 +110,13 @@ def check_one_label(sheet: Sheet, headers: Headers, words: dict[str, str]) -> No
 
 
 def column_notes(sheet: Sheet, headers: Headers) -> list[str]:
-    """Returns notes on which columns were used and which were ignored."""
+    """Returns notes on which columns were used, and on unused ones that may matter."""
     used = [
         role if name_key(name) == role else f"{role.replace(ASKED, 'the target')} from {name!r}"
         for role, name in sheet.headers.items()
     ]
     notes = [f"Read {sheet.source}, with the columns {', '.join(used)}."]
-    if unused := list(sheet.unused):
-        notes.append(f"Ignored columns: {quoted(unused, 20)}.")
+    unused = list(sheet.unused)
     for role in ("speaker", "sex", "age", "date", "site", "fold", "split"):
         if role not in {*sheet.columns, *headers.chosen} and (similar := resembling(role, unused)):
             notes.append(f"If {similar[0]!r} is the {role}, set {setting(role, similar[0])}.")

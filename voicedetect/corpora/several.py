@@ -8,6 +8,7 @@ import pandas as pd
 
 from voicedetect.components import Spec
 from voicedetect.corpora.base import ASKED, OPTIONAL, Corpus, Reader
+from voicedetect.corpora.headers import ignored_note
 from voicedetect.corpora.names import canonical_id
 from voicedetect.errors import require, some_of
 from voicedetect.storage.cache import Cache
@@ -54,7 +55,7 @@ class Several(Reader):
             table,
             sum((part.left_out for part in parts.values()), Counter[str]()),
             any(part.synthetic for part in parts.values()),
-            [note for part in parts.values() for note in part.notes],
+            [note for part in parts.values() for note in part.notes + ignored_note(part.ignored)],
         )
 
 

@@ -108,7 +108,7 @@ def _beyond_calibration(table: pd.DataFrame, detector: TorchDetector) -> pd.Seri
     for task, stats in zip(table["task"], table["stats"], strict=True):
         limits = detector.models[task].limits
         least = replace(Limits(0, kbps=0, plateau=1), voice=limits.voice, task=limits.task)
-        reasons.append(in_words(refusal.code) if (refusal := least.rejection(stats, 0)) else "")
+        reasons.append(in_words(refusal.code) if (refusal := least.refusal(stats, 0)) else "")
     return pd.Series(reasons, table.index)
 
 

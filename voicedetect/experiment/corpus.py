@@ -1,9 +1,11 @@
 """Reads and screens the corpus that the settings name."""
 
 import logging
+from dataclasses import replace
 
 from voicedetect.corpora import screening
 from voicedetect.corpora.base import Corpus
+from voicedetect.corpora.headers import ignored_note
 from voicedetect.errors import some_of
 from voicedetect.experiment.config import Config
 from voicedetect.protocol.study import Study, labelled, with_every_label
@@ -16,7 +18,9 @@ log = logging.getLogger(__name__)
 def survey_corpus(config: Config, target: Target) -> Corpus:
     """Reads the corpus with the target's labels, and measures every recording."""
     each = [labelled(config.reader.read_for(config.cache, t.column), t) for t in target.singles]
-    return screening.survey(with_every_label(each, target), config.cache)
+    ignored = [name for name in each[0].ignored if all(name in other.ignored for other in each)]
+    corpus = replace(with_every_label(each, target), notes=each[0].notes + ignored_note(ignored))
+    return screening.survey(corpus, config.cache)
 
 
 def load_corpus(config: Config, target: Target, quiet: bool = False) -> Corpus:

@@ -117,7 +117,7 @@ class Fitter:
         if effect:
             stats = AudioStore(self.cache).stats_under(effect, table["path"], table["digest"])
         pairs = zip(table["task"], stats, strict=True)
-        refusals = [detector.models[task].rejection(one) or ("ok", "ok") for task, one in pairs]
+        refusals = [detector.models[task].refusal(one) or ("ok", "ok") for task, one in pairs]
         scored = self.score(detector, table, setup, effect).assign(visit=visit_names(table))
         scored["code"], scored["status"] = zip(*refusals, strict=True)
         return scored[prediction_columns(detector.target)]

@@ -122,7 +122,8 @@ class Job:
     def _figure(self, metrics: dict[str, Any]) -> str:
         target = self.system.study.target
         metric = target.metric(target.headline)
-        return f"{metric.spoken} {metric.text(metrics[metric.name], '%')}"
+        of = f" for {target.singles[0].column}" if len(target.singles) > 1 else ""
+        return f"{metric.spoken}{of} {metric.text(metrics[metric.name], '%')}"
 
     def _pending(self) -> list[int | None]:
         def is_done(folder: Path) -> bool:

@@ -20,6 +20,7 @@ from voicedetect.errors import UserError, require, require_between
 from voicedetect.experiment.config import TrainConfig, section, spec_of
 from voicedetect.experiment.trainer_options import TrainerOptions
 from voicedetect.frontends.base import FrontEnd, Output
+from voicedetect.frontends.provenance import provenance
 from voicedetect.models.base import Classifier, Estimator
 from voicedetect.models.outputs import FROM_ELSEWHERE, build_classifier
 from voicedetect.models.views import View
@@ -30,7 +31,6 @@ from voicedetect.protocol.targets.thresholds import require_speakers_for
 from voicedetect.runtime.limits import Limits
 from voicedetect.runtime.model import TaskModel
 from voicedetect.storage.digests import digest_of
-from voicedetect.training.features import provenance
 from voicedetect.training.module import Fit
 
 METHOD_VERSION = 5  # raise when the same settings would train another detector

@@ -272,7 +272,8 @@ def select_cohort(
     require(pairs, f"cohort={cohort} finds no {' and '.join(target.classes)} speakers to pair.")
     pairs.sort(key=lambda pair: speakers.index.get_loc(pair[0]))
     chosen = [speaker for pair in pairs[:speakers_per_class] for speaker in pair]
-    table = keep(table["speaker"].isin(chosen), "not drawn when balancing the classes")
+    step = "matching" if cohort == "matched" else "balancing"
+    table = keep(table["speaker"].isin(chosen), f"not drawn when {step} the classes")
     return table.reset_index(drop=True), +left_out
 
 

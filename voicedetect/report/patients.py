@@ -156,9 +156,15 @@ def _tested(card: ModelCard, target: Target) -> str:
         return "This page has no figures for it: after calibration, they must be measured again."
     if not (figures := card.get("cross_validated") or card.get("tested")):
         return "It has not been tested on other speakers."
+    if each := figures.get("ratings"):
+        return " ".join(_figures(one, target, f" for {name}") for name, one in each.items())
+    return _figures(figures, target)
+
+
+def _figures(figures: dict[str, Any], target: Target, of: str = "") -> str:
+    groups = figures.get("mostly_misjudged")
     unit, figures = ("visit", figures["visits"]) if "visits" in figures else ("recording", figures)
     told = map(target.metric, target.page_metrics or [target.headline])
     parts = [f"{m.spoken} {m.text(figures[m.name], '%')}" for m in told if m.name in figures]
-    groups = (card.get("cross_validated") or card["tested"]).get("mostly_misjudged")
     wrong = f" It misjudged most {', '.join(groups)}." if groups else ""
-    return f"On other speakers of that corpus, per {unit}: {', '.join(parts)}.{wrong}"
+    return f"On other speakers of that corpus, per {unit}{of}: {', '.join(parts)}.{wrong}"

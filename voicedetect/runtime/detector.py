@@ -15,7 +15,7 @@ import numpy as np
 from voicedetect.audio.stats import SignalStats
 from voicedetect.corpora.listing import Listed
 from voicedetect.corpora.names import find_task
-from voicedetect.errors import UnusableAudio, is_out_of_memory, some_of
+from voicedetect.errors import UnusableAudio, is_out_of_memory, require, some_of
 from voicedetect.protocol.targets.base import Decision
 from voicedetect.runtime.card import ModelCard
 from voicedetect.runtime.model import TaskModel
@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 
     from voicedetect.backend.detector import TorchDetector
 
-# By name, so that importing the runtime does not import torch.
+# `load` in backend/detector.py. By name, so that importing the runtime does not import torch.
 _CHECKPOINT_LOADER = "voicedetect.backend.detector:load"
 _NO_MEMORY = "out of memory (free some, or choose a stretch with #t=START,END)"
 
@@ -41,7 +41,8 @@ class Prediction:
         prediction: The name of a class, or the rating. None if the recording was refused.
         status: "ok", "unchecked", or the reason for the refusal and what to do about it.
         code: "ok", "unchecked", or one of `voicedetect.errors.Code`, such as "not_a_voice".
-        details: A rating's `low` and `high`, or `p_<class>` for each class.
+        details: A rating's `low` and `high`, or `p_<class>` for each class. With several ratings,
+            also `<name>`, `<name>_low` and `<name>_high` for each.
         about: The speaker, date and task that a manifest gave.
         model: The task whose model scored it.
     """
@@ -134,6 +135,7 @@ class Detector:
         """Joins the predictions for a manifest's recordings into one row for each visit."""
         from voicedetect.runtime.visits import visits_table  # pandas is slow to import
 
+        require(predictions, "There are no predictions to join.")
         return visits_table(predictions, self.target, self.task_fusion)
 
     def prepare(
@@ -145,7 +147,7 @@ class Detector:
         if check or len(self.models) > 1:
             stats = SignalStats.measure(voice, audio.codec, audio.kbps)
         model = self.model_for(recording.about.get("task", ""), recording.tasks, stats)
-        if check and stats and (refusal := model.rejection(stats)):
+        if check and stats and (refusal := model.refusal(stats)):
             raise UnusableAudio(*refusal)
         return model, model.preparation(audio.samples)
 

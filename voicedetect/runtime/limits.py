@@ -187,7 +187,7 @@ class Limits:
             most=most,
         )
 
-    def rejection(self, stats: SignalStats, bandwidth_hz: int) -> Refusal | None:
+    def refusal(self, stats: SignalStats, bandwidth_hz: int) -> Refusal | None:
         """Why such a recording gets no score, and what to do about it."""
         channel = stats.channel
         if stats.voice < self.voice:

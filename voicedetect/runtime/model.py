@@ -41,15 +41,15 @@ class TaskModel:
 
     target: Target
     preparation: Preparation
-    network: Any  # a `Backend`
+    network: Any  # a `Backend`; from a checkpoint, a `voicedetect.backend.network.Network`
     limits: Limits
     task: str = ""
-    rule: Rule = field(default_factory=dict)
+    rule: Rule = field(default_factory=dict)  # the fitted threshold, or a rating's intervals
     reference: dict[str, Any] = field(default_factory=dict)  # the cohort's clinical measures
 
-    def rejection(self, stats: SignalStats) -> Refusal | None:
+    def refusal(self, stats: SignalStats) -> Refusal | None:
         """Why a recording with these statistics gets no score, if there is a reason."""
-        return self.limits.rejection(stats, self.preparation.bandwidth_hz)
+        return self.limits.refusal(stats, self.preparation.bandwidth_hz)
 
     def outputs(self, waveform: np.ndarray) -> np.ndarray:
         """The network's outputs for every example of a prepared waveform."""

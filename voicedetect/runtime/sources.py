@@ -34,7 +34,11 @@ def list_sources(sources: Sources) -> Iterator[Listed]:
 
 
 def read(source: Any, sample_rate: int | None, bandwidth_hz: int) -> tuple[Audio, np.ndarray]:
-    """Decodes a `Listed.source`, and returns it with its trimmed samples, unless it is unusable."""
+    """Decodes a `Listed.source`, unless it is unusable.
+
+    Returns the whole audio, which is later prepared and scored, and its voice without the silence
+    around it, which only the checks use.
+    """
     if isinstance(source, np.ndarray):
         require(sample_rate, "Arrays need their rate, as in sample_rate=44100.")
         audio = from_array(source, int(sample_rate or 0))
@@ -65,16 +69,21 @@ def _in_memory(at: int, source: Any) -> Listed:
     if hasattr(source, "read"):
         require(not isinstance(source, io.TextIOBase), 'Open audio in binary mode, with "rb".')
         name = getattr(source, "name", None)
-        return Listed(name if isinstance(name, str) else f"stream {at}", io.BytesIO(source.read()))
+        if not (content := source.read()) and isinstance(source, io.IOBase) and source.seekable():
+            require(not source.tell(), f"Stream {at} is at its end. Rewind it with seek(0).")
+        return Listed(name if isinstance(name, str) else f"stream {at}", io.BytesIO(content))
     is_tensor = hasattr(source, "detach")
     return Listed(f"array {at}", source.numpy(force=True) if is_tensor else np.asarray(source))
 
 
 def _each(sources: Any) -> Iterable[Any]:
-    is_array = hasattr(sources, "shape") and not hasattr(sources, "iloc")  # a Series holds paths
+    # A Series, or an array of text, holds paths.
+    is_text = getattr(getattr(sources, "dtype", None), "kind", "") in ("O", "U", "T")
+    is_array = hasattr(sources, "shape") and not (is_text or hasattr(sources, "iloc"))
     is_file = isinstance(sources, (Listed, *_BYTES)) or hasattr(sources, "read")
     if is_array or is_file or _is_table_or_path(sources):
         return [sources]
+    require(isinstance(sources, Iterable), f"Give paths, bytes or arrays, not {sources!r}.")
     rest = iter(sources)
     first = list(islice(rest, 1))
     # Plain numbers, or pairs of them, are the samples of one recording.

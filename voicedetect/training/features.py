@@ -1,6 +1,5 @@
 """A batch's way from waveforms to examples, and the caches that spare a fixed front end."""
 
-import hashlib
 from collections import OrderedDict
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
@@ -8,11 +7,10 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import NamedTuple, Self
 
-import numpy as np
 import torch
 from torch import Tensor
 
-from voicedetect.audio import RATE, store
+from voicedetect.audio import store
 from voicedetect.audio.augment import Augmented, Effect
 from voicedetect.audio.prepare import Preparation
 from voicedetect.audio.workers import in_workers
@@ -20,6 +18,7 @@ from voicedetect.components import describe
 from voicedetect.components.code import code_digest, has_source
 from voicedetect.frontends.base import FrontEnd, Output
 from voicedetect.frontends.batching import in_batches, to_device, to_host
+from voicedetect.frontends.provenance import nested, provenance
 from voicedetect.runtime.model import TaskModel, chunks
 from voicedetect.storage.cache import Cache, read_arrays, write_arrays
 from voicedetect.storage.digests import digest_of
@@ -100,40 +99,6 @@ class ExampleMemory:
         self._bytes = 0
 
 
-def provenance(frontend: FrontEnd) -> list[object]:
-    """Identifies what decides a front end's output besides its settings.
-
-    That is its code and fixed weights. A user's class may also depend on other modules or on
-    objects that change, so its response to a test signal counts too.
-    """
-    weights = hashlib.sha256()
-    for tensor in [] if frontend.learns else frontend.state_dict().values():
-        weights.update(tensor.cpu().flatten().contiguous().view(torch.uint8).numpy())
-    code = [[f.version, f.library_version(), code_digest(type(f))] for f in _nested(frontend)]
-    is_users = any(digest for *_, digest in code) and not frontend.learns
-    return [code, weights.hexdigest(), _response(frontend) if is_users else None]
-
-
-def _nested(frontend: FrontEnd) -> list[FrontEnd]:
-    return [module for module in frontend.modules() if isinstance(module, FrontEnd)]
-
-
-@torch.no_grad()
-def _response(frontend: FrontEnd) -> list[str]:
-    """To few digits, so that another processor's rounding seldom shows."""
-    time = np.arange(2 * RATE) / RATE
-    pulses = (120 * time + 15 * time**2) % 1 - 0.5
-    signal = (0.1 * pulses + np.random.default_rng(0).normal(0, 0.01, len(time))) * np.sin(time + 1)
-    device = next(chain(frontend.parameters(), frontend.buffers()), torch.empty(0)).device
-    was_training = frontend.training
-    (features,) = frontend.eval().each([torch.from_numpy(signal).to(device)])
-    frontend.train(was_training)
-    values = features.double().flatten().numpy(force=True)
-    ramp = np.linspace(0, 1, len(values))
-    sizes = [len(values), np.linalg.norm(values), np.abs(values) @ ramp, values.clip(0).sum()]
-    return [f"{size:.3e}" for size in sizes]
-
-
 class FeatureFiles:
     """One front end's features on disk, named by the audio's content, the settings and the code."""
 
@@ -149,7 +114,7 @@ class FeatureFiles:
         self.key = digest_of(made_by, asdict(preparation), device_type)
         self.folder: Path | None = None
         is_playable = frontend.audible or frontend.output is Output.SAMPLES
-        is_known = all(has_source(type(module)) for module in _nested(frontend))
+        is_known = all(has_source(type(module)) for module in nested(frontend))
         if is_known and not frontend.learns and not is_playable:
             self.folder = cache.subfolder("features-v2") / self.key
             self.folder.mkdir(exist_ok=True)

@@ -261,7 +261,7 @@ class Ratings(Rating):
 
     def __init__(self, column: Sequence[str], scale: Any = None, is_stated: bool = True) -> None:
         names = [str(name) for name in column]
-        is_each = isinstance(scale, list | tuple) and all(isinstance(s, list) for s in scale)
+        is_each = isinstance(scale, list | tuple) and all(np.ndim(pair) for pair in scale)
         scales = scale if is_each else [scale] * len(names)
         require(len(scales) == len(names), "target.scale needs one pair, or one for each column.")
         super().__init__(names[0], scales[0], is_stated)
