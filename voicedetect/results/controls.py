@@ -75,7 +75,7 @@ def _known_variables(table: pd.DataFrame, target: Target) -> dict[str, np.ndarra
         for name, frame in varying.items()
         if frame.notna().any(axis=1).mean() > 0.5 and name not in predicted
     }
-    pairs = [names for names in target.joint_facts if known.keys() >= set(names)]
+    pairs = [names for names in target.joint_controls if known.keys() >= set(names)]
     return known | {"+".join(names): np.hstack([known[n] for n in names]) for names in pairs}
 
 

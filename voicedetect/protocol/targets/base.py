@@ -81,7 +81,7 @@ class Target(Component):
     recalls: dict[str, str] = {}  # the metrics that are one class's share of right answers
     checked_recalls: dict[str, str] = {}  # a subgroup with one of these under 50% gets a caution
     adjusted_metrics: tuple[str, ...] = ()  # "adjusted_" and a metric, to weight by age and sex
-    joint_facts: ClassVar[tuple[tuple[str, ...], ...]] = (("age", "sex"), ("age", "site"))
+    joint_controls: ClassVar[tuple[tuple[str, ...], ...]] = (("age", "sex"), ("age", "site"))
 
     wording: ClassVar[Wording] = Wording()
     tables: tuple[Literal["classes", "operating_points"], ...] = ()  # beyond the usual ones

@@ -64,7 +64,7 @@ class Pathology(Target):
     shown = (headline, "auc", *RECALLS, "accuracy", "f1", "mcc", "eer")
     recalls = checked_recalls = RECALLS
     adjusted_metrics = ("adjusted_balanced_accuracy", "adjusted_auc")
-    joint_facts = ()
+    joint_controls = ()
     tables = ("operating_points",)
     charts = ("curves", "confusion")
     page_metrics = tuple(RECALLS)
