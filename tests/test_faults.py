@@ -6,8 +6,12 @@ import numpy as np
 import pytest
 import soxr
 from helpers import samples_of
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.ndimage import maximum_filter1d
 
 import voicedetect as vd
+from voicedetect.audio.frames import running_max
 from voicedetect.audio.prepare import trimmed
 from voicedetect.audio.stats import MOST_CLIPPING, MOST_DROPOUTS, SignalStats, clipping, dropouts
 from voicedetect.corpora.demo import Demo
@@ -106,3 +110,11 @@ def test_real_recordings_have_neither(shared, pattern):
     voices = [trimmed(samples_of(file)) for file in files]
     assert max(map(dropouts, voices)) <= MOST_DROPOUTS
     assert sum(clipping(voice) > MOST_CLIPPING for voice in voices) <= 1
+
+
+@given(st.integers(1, 300), st.integers(0, 40), st.integers(0, 40))
+def test_the_running_maximum_is_scipys(length, before, after):
+    values = np.random.default_rng(length).normal(size=(2, length))
+    size = before + after + 1
+    expected = maximum_filter1d(values, size, origin=before - size // 2)
+    np.testing.assert_array_equal(running_max(values, before, after), expected)

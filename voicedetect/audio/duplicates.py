@@ -17,7 +17,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from voicedetect.audio import RATE
-from voicedetect.audio.frames import pitch_and_level
+from voicedetect.audio.frames import pitch_and_level, running_max
 from voicedetect.audio.prepare import sound_span
 
 # Copies of a whole recording.
@@ -141,7 +141,6 @@ _BLOCK = 1 << 20
 
 def _peaks(samples: np.ndarray) -> list[int]:
     """Finds the samples that are the largest within 15 ms, which no cut or gain moves."""
-    from scipy.ndimage import maximum_filter1d
     from scipy.signal import firwin
 
     # A band that every codec keeps.
@@ -150,7 +149,7 @@ def _peaks(samples: np.ndarray) -> list[int]:
     for start in range(0, len(samples), _BLOCK):
         first = max(0, start - 2 * _REACH)
         size = np.abs(np.convolve(samples[first : start + _BLOCK + 2 * _REACH], band, "same"))
-        is_peak = (size == maximum_filter1d(size, 2 * _REACH + 1)) & (size > 1e-7)
+        is_peak = (size == running_max(size, _REACH, _REACH)) & (size > 1e-7)
         at = first + np.flatnonzero(is_peak)
         found += at[(at >= start) & (at < start + _BLOCK)].tolist()
     # Equal peaks, as in a synthetic tone, mark nothing.

@@ -43,3 +43,13 @@ def _pitch_and_energy(frames: np.ndarray) -> np.ndarray:
     period = lag + ((after - before) / (2 * (2 * at - before - after)).clip(1e-30)).clip(-1, 1)
     cents = 1200 * np.log2((_LAGS.stop + 1) / period)
     return np.stack([cents * (at > _PERIODIC * correlation[:, 0]), correlation[:, 0]])
+
+
+def running_max(values: np.ndarray, before: int, after: int) -> np.ndarray:
+    """The maximum around each value of the last axis. SciPy's is slow to import."""
+    values = np.pad(values, [(0, 0)] * (values.ndim - 1) + [(before, after)], "symmetric")
+    covered, size = 1, before + after + 1
+    while covered < size:
+        step = min(covered, size - covered)
+        values, covered = np.maximum(values[..., :-step], values[..., step:]), covered + step
+    return values

@@ -10,7 +10,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from voicedetect.audio import FULL_BAND_HZ, RATE
 from voicedetect.audio.endpoints import with_short_pauses
-from voicedetect.audio.frames import framed, power_spectrum
+from voicedetect.audio.frames import framed, power_spectrum, running_max
 from voicedetect.audio.prepare import LOW_CUT_HZ, low_cut
 from voicedetect.audio.sound_classifier import classify_sound
 from voicedetect.errors import Refusal
@@ -227,18 +227,16 @@ def dropouts(voice: np.ndarray) -> float:
     A gap is up to 0.2 s in which the signal stands still. It begins and ends abruptly in a loud
     voice, whereas a pause, a stop consonant or a noise gate follows a fading sound.
     """
-    from scipy.ndimage import maximum_filter1d  # slow to import
-
     # Smoothed, since resampling makes the edges of a gap ring just under 8 kHz.
     smooth = np.convolve(voice, np.array([1, 2, 1], np.float32), "same")
     blocks = framed(smooth, _BLOCK, _BLOCK).T.copy()
     high, low = blocks.max(axis=0), blocks.min(axis=0)
     # The peak-to-peak amplitude over a period, and over an edge, from each block on.
     period, edge = (
-        maximum_filter1d([high, -low], count, origin=-(count // 2)).sum(axis=0)
+        running_max(np.array([high, -low]), 0, count - 1).sum(axis=0)
         for count in (_PERIOD, _GAP_EDGE)
     )
-    is_still = high - low < _QUIET * maximum_filter1d(edge, 2 * _LONGEST_GAP + 1)
+    is_still = high - low < _QUIET * running_max(edge, _LONGEST_GAP, _LONGEST_GAP)
     runs = np.flatnonzero(np.diff(is_still, prepend=False, append=False)).reshape(-1, 2)
     runs = runs[(runs[:, 0] >= _PERIOD) & (runs[:, 1] < len(high) - _PERIOD)]
     runs = runs[(np.ptp(runs, axis=1) >= _SHORTEST_GAP) & (np.ptp(runs, axis=1) <= _LONGEST_GAP)]

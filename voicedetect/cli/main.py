@@ -7,6 +7,7 @@ import os
 import sys
 from importlib import import_module
 
+from voicedetect.cli.memory import importing
 from voicedetect.errors import UserError, is_out_of_memory
 from voicedetect.version import VERSION
 
@@ -46,7 +47,9 @@ def main(arguments: list[str] | None = None) -> int:
     try:
         if command not in COMMANDS:
             raise UserError(f"There is no command {command!r}.\n{USAGE}")
-        return import_module(f"voicedetect.cli.{command}").main(rest)
+        with importing():
+            module = import_module(f"voicedetect.cli.{command}")
+        return module.main(rest)
     except UserError as error:
         print(f"error: {error}", file=sys.stderr)
     except BrokenPipeError:
