@@ -152,6 +152,7 @@ def test_a_detector_accepts_what_it_was_shown_to_withstand(tmp_path):
     assert only_model(tried).limits.kbps < 24 < only_model(untried).limits.kbps
 
 
+@pytest.mark.slow
 def test_a_detector_still_refuses_what_changes_its_decisions():
     """The demo's patients are breathier, which noise mimics."""
     table = Demo(speakers=72).read(Cache()).table

@@ -80,6 +80,7 @@ def test_a_sweep_tunes_the_systems_that_have_the_setting_and_says_that_it_picked
     assert summary["picked_on_test"].tolist() == [True] + [False] * (len(summary) - 1)
 
 
+@pytest.mark.slow
 def test_seeds_are_one_system_with_their_spread(train, run):
     sweep = ["feature=mfcc", "model=rf", "model.classifier.trees=3", "fold=each,all"]
     result = train(*sweep, "seed=0,1", "split_seed=0,1", "reference_ranges=false")

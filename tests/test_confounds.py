@@ -63,6 +63,7 @@ def test_a_channel_that_gives_the_label_away_is_named(train, run, alike, tmp_pat
     assert [score > 0.85, cautioned, bool(inspected)] == [bool(plant)] * 3
 
 
+@pytest.mark.slow
 def test_a_site_that_gives_the_label_away_is_named_and_can_be_held_out(train, run, alike, tmp_path):
     sites = np.where(alike["label"] == "healthy", "a", "c") + (alike.index // 4 % 2).astype(str)
     data = write_manifest(tmp_path / "my.csv", alike.assign(site=sites))

@@ -54,6 +54,7 @@ def test_table1(train):
     assert (result.folder / "wsn_table1.png").stat().st_size > 10_000
 
 
+@pytest.mark.slow
 def test_table2(train):
     pytest.importorskip("opensmile")
     folder = train("experiment=wsn_table2", *QUICK).folder
@@ -68,6 +69,7 @@ def test_table2(train):
     assert table["Accuracy"][7].endswith("[81.32]")
 
 
+@pytest.mark.slow
 def test_table3(train):
     pytest.importorskip("opensmile")
     folder = train("experiment=wsn_table3", *QUICK).folder

@@ -48,6 +48,7 @@ def test_a_setting_applies_to_the_systems_that_have_it(train):
     assert not re.search(r"-[0-9a-f]{8}", result.out + result.err)
 
 
+@pytest.mark.slow
 def test_a_setting_need_not_belong_to_the_default_system(shown):
     configs = shown("feature=wsn,mel,mfcc", "feature.n_mels=40", "model.fit.patience=3")
     assert [config["feature"].get("n_mels") for config in configs] == [None, 40, 40]

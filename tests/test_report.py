@@ -93,6 +93,7 @@ def test_an_empty_folder_has_no_report(run, tmp_path):
     assert "holds no tested fold" in run("report", tmp_path).err
 
 
+@pytest.mark.slow
 def test_the_cautions_stay_short_for_many_systems(train):
     sweep = ["feature=mfcc", "model=svm", "model.classifier.C=range(1,13)"]
     cautions = train(*sweep).out.rpartition("\n\n")[2].splitlines()

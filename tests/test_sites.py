@@ -240,6 +240,7 @@ def test_a_few_healthy_speakers_calibrate_a_detector_for_their_site(run, elsewhe
         vd.calibrate(original, Demo(task="a", seed=3, speakers=12))
 
 
+@pytest.mark.slow
 def test_a_second_calibration_adds_to_the_first_and_no_earlier_figure_is_shown(
     run, elsewhere, tmp_path
 ):

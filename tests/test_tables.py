@@ -143,9 +143,9 @@ def test_notes_name_what_was_used_and_ignored(read, tmp_path):
     assert corpus.table["age"].isna().all()
     assert corpus.notes == [
         f"Read {tmp_path / 'my.csv'}, with the columns path, speaker, label, sex from 'Gender'.",
-        "Ignored columns: 'Age of onset'.",
         """If 'Age of onset' is the age, set data.columns.age="Age of onset".""",
     ]
+    assert corpus.ignored == ["Age of onset"]
 
 
 def test_facts_on_a_speakers_first_recording_serve_the_others(read):

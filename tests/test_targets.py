@@ -190,6 +190,7 @@ def test_every_classifier_fits_every_target_and_comes_back(clinic, tmp_path, mod
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("settings", "metric", "chance"), [(RATING, "pearson", 0), (CLASSES, "mean_recall", 1 / 3)]
 )
@@ -254,6 +255,7 @@ def test_the_scale_comes_from_training_speakers_alone(clinic, tmp_path):
         vd.fit(table, feature="quality", settings=RATING | {"target.column": "kind"})
 
 
+@pytest.mark.slow
 def test_classes_from_the_table_to_the_report(train, run, clinic, tmp_path):
     table = clinic.rename(columns={"kind": "Label"})
     table.loc[:4, "Label"] = ["rare", "rare", "", "low; =well", "=WELL"]

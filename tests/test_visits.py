@@ -33,7 +33,8 @@ def both(private_folders):
 def out(both, tmp_path_factory):
     folder = tmp_path_factory.mktemp("visits")
     data = write_manifest(folder / "my.csv", both[both["speaker"] < "synthetic0036"])
-    assert main(["train", *data, *RATING, "fold=each,all", f"out={folder}"]) == 0
+    settings = [*RATING, "fold=each,all", "reference_ranges=false"]
+    assert main(["train", *data, *settings, f"out={folder}"]) == 0
     return folder
 
 
@@ -173,8 +174,9 @@ def test_evaluate_joins_tasks_too(final, both):
 
 
 @pytest.mark.slow
-def test_the_page_for_a_clinician(run, final, patients, tmp_path):
+def test_the_page_for_a_clinician(run, out, final, patients, tmp_path):
     pytest.importorskip("parselmouth")
+    run("train", "data=manifest", f"data.path={out / 'my.csv'}", *RATING, "fold=all", f"out={out}")
     page, plots = tmp_path / "page.html", tmp_path / "plots"
     plots.mkdir()
     (mine := plots / "0001-synthetic0038-ueoiei.png").write_text("mine")

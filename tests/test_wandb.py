@@ -57,6 +57,7 @@ def assert_private(runs, tmp_path):
     assert [secret for secret in secrets for run in runs if secret in run.text] == []
 
 
+@pytest.mark.slow
 def test_wandb_gets_a_run_per_system_and_nothing_private(train, voices, tmp_path):
     data = write_manifest(tmp_path / "my.csv", voices)
     train(*data, "feature=mel", "model=svm")  # not for W&B
@@ -86,6 +87,7 @@ def test_wandb_gets_a_run_per_system_and_nothing_private(train, voices, tmp_path
     assert "image-file" not in system.text
 
 
+@pytest.mark.slow
 def test_under_an_agent_the_systems_run_is_the_agents(train, tmp_path, monkeypatch):
     (tmp_path / "trial.yaml").write_text("wandb_version: 1\nmodel.classifier.C:\n  value: 2\n")
     agent = {"RUN_ID": "trial7", "SWEEP_ID": "sweep3", "PROJECT": "theirs"}
