@@ -1,11 +1,9 @@
 """A detector whose networks run in torch, and its way to and from a checkpoint."""
 
 import copy
-import hashlib
 import os
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -23,8 +21,8 @@ from voicedetect.components.registry import trust
 from voicedetect.components.settings import without_local_paths
 from voicedetect.errors import UserError, require
 from voicedetect.frontends.base import FrontEnd
-from voicedetect.frontends.batching import padded, unpadded
-from voicedetect.frontends.provenance import response
+from voicedetect.frontends.batching import padded, regrouped, unpadded
+from voicedetect.frontends.provenance import response, weights_digest
 from voicedetect.models.base import Classifier
 from voicedetect.models.views import View
 from voicedetect.protocol.targets.base import Target
@@ -62,8 +60,7 @@ class TorchDetector(Detector, nn.Module):
         whole = unpadded(waveforms, lengths) if isinstance(waveforms, Tensor) else waveforms
         cut = [chunks(waveform) for waveform in whole]
         outputs, counts = self.networks[0](*padded([chunk for parts in cut for chunk in parts]))
-        by_chunk = iter(outputs.split(counts.tolist()))
-        return [torch.cat([*islice(by_chunk, len(parts))]) for parts in cut]
+        return [torch.cat(parts) for parts in regrouped(outputs.split(counts.tolist()), cut)]
 
     def by_task(self) -> dict[str, "TorchDetector"]:
         """Returns each task's model as a detector, without the figures that all earned together."""
@@ -95,11 +92,9 @@ class TorchDetector(Detector, nn.Module):
 
     def digest(self) -> str:
         """Returns a name that changes with its weights, rules or preparation."""
-        weights = hashlib.sha256()
-        for value in self.state_dict().values():
-            weights.update(value.cpu().flatten().view(torch.uint8).numpy().tobytes())
+        weights = weights_digest(self.state_dict().values())
         rules = [model.rule for model in self.models.values()]
-        return digest_of(weights.hexdigest(), rules, self.task_fusion, asdict(self.preparation))
+        return digest_of(weights, rules, self.task_fusion, asdict(self.preparation))
 
 
 def load(

@@ -92,9 +92,10 @@ class Config:
         typed = {key: settings[key] for key, kind in kinds.items() if kind is not Any}
         typed |= {key: literal(value) for key, value in typed.items() if isinstance(value, str)}
         for group, kind in kinds.items():
-            known = [f.name for f in fields(kind)] if is_dataclass(kind) else []
-            for key in section(typed[group], group).keys() - known if known else ():
-                raise unknown_key(f"{group}.{key}", {group: dict.fromkeys(known)})
+            if is_dataclass(kind):
+                known = dict.fromkeys(f.name for f in fields(kind))
+                if unknown := section(typed[group], group).keys() - known:
+                    raise unknown_key(f"{group}.{min(unknown)}", {group: known})
         with plain_errors():
             config: Any = OmegaConf.to_object(OmegaConf.merge(cls, typed))
         vars(config).update({key: settings[key] for key in kinds.keys() - typed.keys()})

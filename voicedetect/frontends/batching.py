@@ -7,6 +7,7 @@ stay on the CPU while the batch is on a GPU, which spares a wait each time a siz
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
+from itertools import islice
 from threading import Barrier
 from typing import TypeVar
 
@@ -76,6 +77,12 @@ def in_batches(
         parts = [run(group) for group in groups]
     results = {index: result for part in parts for index, result in part.items()}
     return [results[index] for index in range(len(items))]
+
+
+def regrouped(items: Iterable[Item], groups: Sequence[Sequence[object]]) -> list[list[Item]]:
+    """Divide the items into lists as long as the `groups`, such as each recording's chunks."""
+    rest = iter(items)
+    return [list(islice(rest, len(group))) for group in groups]
 
 
 def masked(batch: Tensor, lengths: Tensor) -> Tensor:

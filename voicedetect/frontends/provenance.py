@@ -1,6 +1,7 @@
 """What decides a front end's output besides its settings: its code and its fixed weights."""
 
 import hashlib
+from collections.abc import Iterable
 from itertools import chain
 
 import numpy as np
@@ -13,13 +14,19 @@ from voicedetect.frontends.base import FrontEnd
 
 def provenance(frontend: FrontEnd) -> list[object]:
     """Returns plain values that change with the front end's code or fixed weights."""
-    weights = hashlib.sha256()
-    for tensor in [] if frontend.learns else frontend.state_dict().values():
-        weights.update(tensor.cpu().flatten().contiguous().view(torch.uint8).numpy())
+    weights = weights_digest([] if frontend.learns else frontend.state_dict().values())
     code = [[f.version, f.library_version(), code_digest(type(f))] for f in nested(frontend)]
     # To few digits, so that another processor's rounding seldom shows.
     rounded = [f"{size:.2f}" for size in ([] if frontend.learns else response(frontend))]
-    return [code, weights.hexdigest(), rounded or None]
+    return [code, weights, rounded or None]
+
+
+def weights_digest(tensors: Iterable[torch.Tensor]) -> str:
+    """Returns the SHA-256 of the tensors' values."""
+    digest = hashlib.sha256()
+    for tensor in tensors:
+        digest.update(tensor.cpu().flatten().contiguous().view(torch.uint8).numpy().data)
+    return digest.hexdigest()
 
 
 def nested(frontend: FrontEnd) -> list[FrontEnd]:

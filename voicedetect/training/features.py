@@ -3,7 +3,7 @@
 from collections import OrderedDict
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
-from itertools import chain, islice
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple, Self
 
@@ -17,7 +17,7 @@ from voicedetect.audio.workers import in_workers
 from voicedetect.components import describe
 from voicedetect.components.code import code_digest, has_source
 from voicedetect.frontends.base import FrontEnd, Output
-from voicedetect.frontends.batching import in_batches, to_device, to_host
+from voicedetect.frontends.batching import in_batches, regrouped, to_device, to_host
 from voicedetect.frontends.provenance import nested, provenance
 from voicedetect.runtime.model import TaskModel, chunks
 from voicedetect.storage.cache import Cache, read_arrays, write_arrays
@@ -131,7 +131,7 @@ class FeatureFiles:
 
     def write(self, computed: list[tuple[Clip, list[Tensor]]]) -> None:
         kept = [(file, parts) for clip, parts in computed if (file := self._file(clip))]
-        fetched = _regrouped(to_host([t for _, parts in kept for t in parts]), [p for _, p in kept])
+        fetched = regrouped(to_host([t for _, parts in kept for t in parts]), [p for _, p in kept])
         for (file, _), parts in zip(kept, fetched, strict=True):
             write_arrays(file, [part.numpy(force=True) for part in parts])
 
@@ -179,7 +179,7 @@ class Extractor:
         absent = {key: at for at, key in enumerate(keys) if found.get(key) is None}
         features = self._features(batch, [*absent.values()])
         cut = in_batches(self._examples, list(chain(*features)))
-        for key, parts in zip(absent, _regrouped(cut, features), strict=True):
+        for key, parts in zip(absent, regrouped(cut, features), strict=True):
             examples = found[key] = torch.cat(parts) if len(parts) > 1 else parts[0]
             if self.memory is not None:
                 self.memory.put(key, examples)
@@ -195,7 +195,7 @@ class Extractor:
         for piece, files in self.files:
             found = {at: files.read(batch.clips[at]) for at in wanted}
             if absent := {at: chunks(self._waveform(batch, at)) for at in found if not found[at]}:
-                computed = _regrouped(piece.each(list(chain(*absent.values()))), [*absent.values()])
+                computed = regrouped(piece.each(list(chain(*absent.values()))), [*absent.values()])
                 found |= dict(zip(absent, computed, strict=True))
                 files.write([(batch.clips[at], found[at]) for at in absent])
             by_piece.append([[to_device(part, device) for part in found[at]] for at in wanted])
@@ -209,9 +209,3 @@ class Extractor:
             (read,) = self.waveforms([batch.clips[at]])
             waveform = batch.waveforms[at] = read.to(self.network.device)
         return waveform
-
-
-def _regrouped(items: list[Tensor], groups: list[list[Tensor]]) -> list[list[Tensor]]:
-    """The items, in lists as long as the `groups`."""
-    rest = iter(items)
-    return [list(islice(rest, len(group))) for group in groups]
