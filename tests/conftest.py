@@ -1,3 +1,4 @@
+import atexit
 import gc
 import logging
 import os
@@ -33,6 +34,7 @@ def pytest_collection_modifyitems(items):
 def pytest_collection_finish():
     """Composing a config makes many objects, and each collection would visit all of torch's."""
     gc.freeze()
+    atexit.register(gc.unfreeze)  # or Triton would report the frozen objects as leaked
     gc.set_threshold(50_000)
 
 
